@@ -1,0 +1,1 @@
+"""T5, the writer and the reader: text and tensors in and out."""

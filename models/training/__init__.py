@@ -1,0 +1,1 @@
+"""The staged recipe that builds a pack."""

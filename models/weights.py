@@ -1,0 +1,63 @@
+"""Moves torch networks in and out of packs."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors.torch
+import transformers
+from torch import nn
+
+from models.errors import PackError
+from models.network import Network
+from models.pack import MANIFEST, READER, WRITER, Base, Manifest, Pack, file_hash
+
+
+def load_t5(base: Base) -> Any:
+    transformers.logging.set_verbosity_error()  # flan's notice about tied weights is harmless
+    transformers.logging.disable_progress_bar()
+    try:
+        t5 = transformers.T5ForConditionalGeneration.from_pretrained(base.model, revision=base.revision or "main")
+    except Exception as error:
+        raise base.unavailable(error) from error
+    return t5.eval().requires_grad_(False)
+
+
+def load_network(pack: Pack, t5: Any) -> Network:
+    network = Network(t5, pack.manifest.encoder_rank, pack.manifest.decoder_rank)
+    try:
+        network.writer.load_state_dict(safetensors.torch.load_file(pack.path / WRITER))
+        network.reader.load_state_dict(safetensors.torch.load_file(pack.path / READER))
+    except (RuntimeError, safetensors.SafetensorError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise PackError(f"The weights of {pack.path} do not fit {pack.manifest.base.model}: {cause}") from error
+    return network
+
+
+def _save(module: nn.Module, path: Path) -> None:
+    path.write_bytes(safetensors.torch.save({n: t.half().cpu().contiguous() for n, t in module.state_dict().items()}))
+
+
+def check_unused(path: Path) -> None:
+    if path.exists():
+        raise PackError(f"{path} exists already. Name a new folder for the pack.")
+
+
+def save_pack(path: Path, manifest: Manifest, network: Network, same_writer_as: Pack | None = None) -> Pack:
+    """The folder appears whole or not at all."""
+    check_unused(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch) / path.name
+        draft.mkdir()
+        if same_writer_as:
+            shutil.copyfile(same_writer_as.path / WRITER, draft / WRITER)
+        else:
+            _save(network.writer, draft / WRITER)
+        _save(network.reader, draft / READER)
+        manifest = msgspec.structs.replace(manifest, sha256={file: file_hash(draft / file) for file in (WRITER, READER)})
+        (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        draft.rename(path)
+    return Pack.load(path)
