@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from models.text import Passage
 
 LENGTH_STEP = 2
+Array = TypeVar("Array")
 
 
-class Layout(NamedTuple):
-    tokens: np.ndarray  # [rows, length]
-    roles: np.ndarray  # [rows, length]
-    segments: np.ndarray  # [rows, length]
-    windows: np.ndarray  # [rows, windows, length]
+class Layout(NamedTuple, Generic[Array]):
+    tokens: Array  # [rows, length]
+    roles: Array  # [rows, length]
+    segments: Array  # [rows, length]
+    windows: Array  # [rows, windows, length]
 
 
 class Place(NamedTuple):
@@ -24,7 +25,7 @@ class Place(NamedTuple):
     window: int
 
 
-def lay_out(rows: Sequence[Sequence[Passage]], length: int) -> tuple[Layout, list[Place]]:
+def lay_out(rows: Sequence[Sequence[Passage]], length: int) -> tuple[Layout[np.ndarray], list[Place]]:
     """Puts each row's passages end to end. Also returns where each one starts."""
     tokens, roles, segments = np.zeros((3, len(rows), length), np.int64)
     windows = np.zeros((len(rows), max(sum(len(p.windows) for p in row) for row in rows), length), bool)
@@ -34,7 +35,11 @@ def lay_out(rows: Sequence[Sequence[Passage]], length: int) -> tuple[Layout, lis
         for segment, passage in enumerate(passages, 1):
             places.append(Place(row, start, window))
             end = start + len(passage.tokens)
-            tokens[row, start:end], roles[row, start:end], segments[row, start:end] = passage.tokens, passage.roles, segment
+            tokens[row, start:end], roles[row, start:end], segments[row, start:end] = (
+                passage.tokens,
+                passage.roles,
+                segment,
+            )
             for span in passage.windows:
                 windows[row, window, start + span.start : start + span.end] = True
                 window += 1

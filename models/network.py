@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from models.key_vectors import NAME_WIDTH, PROFILE_WIDTH
 from models.slots import CUE, KEY, VALUE
 from models.t5 import MASKED, Decoder, Encoder, by_distance, segment_mask
 from models.text import Role
@@ -124,6 +125,29 @@ class ReaderNetwork(nn.Module):
         self.speller = Speller(t5, decoder_rank)
 
 
+class SearchHead(nn.Module):
+    """Pools the writer's states for a text into the space of key vectors. It starts as their own pooling."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(width, 192)
+        self.gates = nn.Linear(192, 2)
+        self.profile = nn.Linear(192, PROFILE_WIDTH)
+        self.name = nn.Linear(VALUE.width, NAME_WIDTH)
+        self.values = nn.Linear(VALUE.width, VALUE.width)
+        for correction in (self.profile, self.name, self.values):
+            nn.init.zeros_(correction.weight)
+
+    def forward(self, states: Tensor, words: Tensor, windows: Tensor) -> tuple[Tensor, Tensor]:
+        """words: the tokens' value slots. -> a vector for each row, and each token's weight"""
+        hidden = functional.gelu(self.hidden(states))
+        gates = functional.softplus(self.gates(hidden)) * windows.transpose(1, 2)
+        as_name, as_values = (gates.transpose(1, 2) @ words).unbind(1)
+        profile = (gates[..., :1] * self.profile(hidden)).sum(1)
+        name, values = as_name[:, :NAME_WIDTH] + 0.2 * self.name(as_name), as_values + 0.2 * self.values(as_values)
+        return torch.cat([name, values, profile], -1), gates.sum(-1)
+
+
 class Network(nn.Module):
     embeddings: Tensor
 
@@ -132,6 +156,7 @@ class Network(nn.Module):
         self.register_buffer("embeddings", t5.shared.weight.detach(), persistent=False)
         self.writer = WriterNetwork(t5, encoder_rank)
         self.reader = ReaderNetwork(t5, encoder_rank, decoder_rank)
+        self.search = SearchHead(t5.config.d_model)
 
     def embed(self, tokens: Tensor) -> Tensor:
         return functional.embedding(tokens, self.embeddings)

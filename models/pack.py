@@ -12,7 +12,8 @@ from models.text import Vocabulary
 
 FORMAT = 1
 DEFAULT_PACK = "drafted-small"
-MANIFEST, WRITER, READER = "pack.json", "writer.safetensors", "reader.safetensors"
+MANIFEST = "pack.json"
+WEIGHTS = WRITER, READER, SEARCH = "writer.safetensors", "reader.safetensors", "search.safetensors"
 SHIPPED = Path(__file__).parent / "packs"
 
 
@@ -90,7 +91,7 @@ class Pack:
             if (found := msgspec.json.decode(text, type=_Format).format) != FORMAT:
                 raise PackError(f"The pack {path} has format {found}, and this kpserve reads format {FORMAT}.")
             manifest = msgspec.json.decode(text, type=Manifest)
-            for file in (WRITER, READER):
+            for file in WEIGHTS:
                 if file_hash(path / file) != manifest.sha256.get(file):
                     raise PackError(f"The pack {path} is damaged: {file} does not match its hash in {MANIFEST}.")
         except (OSError, msgspec.DecodeError) as error:

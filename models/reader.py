@@ -43,7 +43,9 @@ class Reader:
             for row, item in enumerate(items):
                 offsets = questions[item].offsets
                 real = np.s_[row : row + 1, : max(1, len(offsets))]
-                heard[item] = Heard(keys[row], words[real], weights[real], mentions[row, : len(offsets)].tolist(), offsets)
+                heard[item] = Heard(
+                    keys[row], words[real], weights[real], mentions[row, : len(offsets)].tolist(), offsets
+                )
         return [heard[item] for item in range(len(texts))]
 
     def point(self, heard: Heard, drafts: Sequence[bytes]) -> list[float]:
@@ -57,7 +59,7 @@ class Reader:
     def spell(self, drafts: Sequence[bytes]) -> list[Decoded]:
         """Decodes each draft's value over the whole vocabulary."""
         values = [slots.values_of(draft) for draft in drafts]
-        decoded = {}
+        decoded: dict[int, Decoded] = {}
         for items, count in batches([len(value) for value in values], self.engine.batch_tokens // 4, step=1):
             memory = np.zeros((len(items), count + 1, slots.VALUE.width), np.float32)
             memory[:, :count] = [values[item] for item in items]
@@ -68,7 +70,7 @@ class Reader:
     def recall(self, texts: Sequence[str]) -> list[Decoded]:
         """What the stock model says, with no KP and no adapter."""
         tokens = [[*self.vocabulary.encode(text)[:MAX_TOKENS], END] for text in texts]
-        decoded = {}
+        decoded: dict[int, Decoded] = {}
         for items, length in batches([len(ids) for ids in tokens], self.engine.batch_tokens // 4):
             layout, _ = lay_out([[Passage(tokens[item], [0] * len(tokens[item]), [])] for item in items], length)
             [memory] = self.engine.run(Stage.STOCK_ENCODE, layout.tokens, layout.segments)

@@ -68,11 +68,15 @@ def _values_at(fact: bytes) -> int:
     return 1 + KEY.size + fact[0] * CUE.size
 
 
+def key_slots(facts: Sequence[bytes]) -> np.ndarray:
+    return KEY.unpack(b"".join([fact[1 : 1 + KEY.size] for fact in facts]))
+
+
 def keys_of(facts: Sequence[bytes]) -> Keys:
     cues = b"".join([fact[1 + KEY.size : _values_at(fact)].ljust(CUE_TOKENS * CUE.size) for fact in facts])
     counts = np.array([fact[0] for fact in facts])
     return Keys(
-        KEY.unpack(b"".join([fact[1 : 1 + KEY.size] for fact in facts])),
+        key_slots(facts),
         CUE.unpack(cues).reshape(len(facts), CUE_TOKENS, CUE.width),
         np.arange(CUE_TOKENS) < counts[:, None],
     )
@@ -81,6 +85,12 @@ def keys_of(facts: Sequence[bytes]) -> Keys:
 def values_of(fact: bytes) -> np.ndarray:
     """-> [value tokens, VALUE.width]"""
     return VALUE.unpack(fact[_values_at(fact) :])
+
+
+def values_of_all(facts: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
+    """-> all their value slots in a row, and where each fact's start"""
+    packed = [fact[_values_at(fact) :] for fact in facts]
+    return VALUE.unpack(b"".join(packed)), np.cumsum([0, *map(len, packed[:-1])]) // VALUE.size
 
 
 def slot_count(fact: bytes) -> int:

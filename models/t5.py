@@ -53,7 +53,8 @@ class Norm(nn.Module):
         self.epsilon = source.variance_epsilon
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * torch.rsqrt((x * x).mean(-1, keepdim=True) + self.epsilon) * self.weight
+        # Spelled so that ONNX Runtime fuses it into one operator.
+        return self.weight * (x / (x.pow(2).mean(-1, keepdim=True) + self.epsilon).sqrt())
 
 
 class Attention(nn.Module):

@@ -1,6 +1,5 @@
 """Moves torch networks in and out of packs."""
 
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from torch import nn
 
 from models.errors import PackError
 from models.network import Network
-from models.pack import MANIFEST, READER, WRITER, Base, Manifest, Pack, file_hash
+from models.pack import MANIFEST, READER, SEARCH, WEIGHTS, WRITER, Base, Manifest, Pack, file_hash
 
 
 def load_t5(base: Base) -> Any:
@@ -25,11 +24,15 @@ def load_t5(base: Base) -> Any:
     return t5.eval().requires_grad_(False)
 
 
+def _parts(network: Network) -> dict[str, nn.Module]:
+    return {WRITER: network.writer, READER: network.reader, SEARCH: network.search}
+
+
 def load_network(pack: Pack, t5: Any) -> Network:
     network = Network(t5, pack.manifest.encoder_rank, pack.manifest.decoder_rank)
     try:
-        network.writer.load_state_dict(safetensors.torch.load_file(pack.path / WRITER))
-        network.reader.load_state_dict(safetensors.torch.load_file(pack.path / READER))
+        for file, part in _parts(network).items():
+            part.load_state_dict(safetensors.torch.load_file(pack.path / file))
     except (RuntimeError, safetensors.SafetensorError) as error:
         cause = " ".join(str(error).split())[:200]
         raise PackError(f"The weights of {pack.path} do not fit {pack.manifest.base.model}: {cause}") from error
@@ -45,19 +48,16 @@ def check_unused(path: Path) -> None:
         raise PackError(f"{path} exists already. Name a new folder for the pack.")
 
 
-def save_pack(path: Path, manifest: Manifest, network: Network, same_writer_as: Pack | None = None) -> Pack:
+def save_pack(path: Path, manifest: Manifest, network: Network) -> Pack:
     """The folder appears whole or not at all."""
     check_unused(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         draft = Path(scratch) / path.name
         draft.mkdir()
-        if same_writer_as:
-            shutil.copyfile(same_writer_as.path / WRITER, draft / WRITER)
-        else:
-            _save(network.writer, draft / WRITER)
-        _save(network.reader, draft / READER)
-        manifest = msgspec.structs.replace(manifest, sha256={file: file_hash(draft / file) for file in (WRITER, READER)})
+        for file, part in _parts(network).items():
+            _save(part, draft / file)
+        manifest = msgspec.structs.replace(manifest, sha256={file: file_hash(draft / file) for file in WEIGHTS})
         (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
         draft.rename(path)
     return Pack.load(path)

@@ -14,7 +14,9 @@ def draft(engine: Engine, passages: Sequence[Passage]) -> list[list[bytes]]:
     for items, length in batches([len(passage.tokens) for passage in passages], engine.batch_tokens):
         layout, _ = lay_out([[passages[item]] for item in items], length)
         outputs = engine.run(Stage.WRITE, *layout)
-        keys, cues, values = (form.pack(x) for form, x in zip((slots.KEY, slots.CUE, slots.VALUE), outputs, strict=True))
+        keys, cues, values = (
+            form.pack(x) for form, x in zip((slots.KEY, slots.CUE, slots.VALUE), outputs, strict=True)
+        )
         for row, item in enumerate(items):
             drafts[item] = [
                 slots.join(keys[row, at], cues[row, start:cue_end][:CUE_TOKENS], values[row, value_start:end])

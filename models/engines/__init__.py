@@ -19,6 +19,7 @@ class Stage(StrEnum):
     LISTEN = "listen"
     POINT = "point"
     SPELL = "spell"
+    SEARCH = "search"
     STOCK_ENCODE = "stock_encode"
     STOCK_DECODE = "stock_decode"
 
@@ -46,7 +47,7 @@ def open_engine(pack: Pack, device: Device, cache: Path, threads: int) -> Engine
     if device == "cpu-fp32" or torch_device(device) == "cuda":
         from models.engines.torch_engine import TorchEngine
 
-        return TorchEngine(pack, torch_device(device))
+        return TorchEngine.of(pack, torch_device(device))
     from models.engines.onnx_engine import OnnxEngine
 
     return OnnxEngine(pack, cache, threads)

@@ -3,10 +3,13 @@
 import io
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+import onnx_ir
 import torch
+from onnx_ir.passes.common import LiftConstantsToInitializersPass
 from onnxruntime.quantization.matmul_nbits_quantizer import DefaultWeightOnlyQuantConfig, MatMulNBitsQuantizer
 from torch import Tensor, nn
 
@@ -34,6 +37,7 @@ def _signature(stage: Stage, width: int) -> Signature:
     signatures: dict[Stage, Signature] = {
         Stage.WRITE: encoding,
         Stage.LISTEN: encoding,
+        Stage.SEARCH: [embedded, ids, ids, (torch.bool, ("rows", 1, "length"))],
         Stage.POINT: [
             (torch.float32, ("rows", KEY.width)),
             (torch.float32, ("rows", "length", CUE.width)),
@@ -55,11 +59,13 @@ def _trace(module: nn.Module, signature: Signature) -> onnx.ModelProto:
     for at, (dtype, shape) in enumerate(signature):
         examples.append(torch.ones([_EXAMPLE_SIZES[s] if isinstance(s, str) else s for s in shape], dtype=dtype))
         varying[f"input_{at}"] = {axis: size for axis, size in enumerate(shape) if isinstance(size, str)}
-    file = io.BytesIO()
+    file: Any = io.BytesIO()
     torch.onnx.export(
         module, tuple(examples), file, input_names=list(varying), dynamic_axes=varying, opset_version=20, dynamo=False
-    )  # type: ignore[arg-type]
-    return onnx.load_from_string(file.getvalue())
+    )
+    graph = onnx_ir.from_proto(onnx.load_from_string(file.getvalue()))
+    LiftConstantsToInitializersPass()(graph)  # the quantiser passes over weights that are constants
+    return onnx_ir.to_proto(graph)
 
 
 def _quantise(graph: onnx.ModelProto, module: nn.Module) -> onnx.ModelProto:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from models.engines import Stage
 from models.errors import ModelError
-from models.pack import READER, Pack, file_hash, fingerprint
+from models.pack import READER, SEARCH, Pack, file_hash, fingerprint
 
 log = logging.getLogger(__name__)
 EMBEDDINGS = "embeddings"
@@ -25,6 +25,7 @@ def cached_files(pack: Pack, cache: Path) -> dict[str, Path]:
     base = [pack.manifest.base, [file_hash(_PACKAGE / source) for source in _SOURCES]]
     reader = pack.manifest.sha256[READER]
     weights = {Stage.WRITE: pack.writer_id, Stage.LISTEN: reader, Stage.POINT: reader, Stage.SPELL: reader}
+    weights[Stage.SEARCH] = pack.writer_id + pack.manifest.sha256[SEARCH]
     files = {str(stage): cache / f"{stage}-{fingerprint(base, weights.get(stage))}.onnx" for stage in Stage}
     return files | {EMBEDDINGS: cache / f"{EMBEDDINGS}-{fingerprint(base[0])}.npy"}
 

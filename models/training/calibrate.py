@@ -1,5 +1,6 @@
 """The last stage of every training: makes `confidence` mean what it says, and sets the abstention threshold."""
 
+import math
 from collections.abc import Collection
 
 import torch
@@ -9,8 +10,7 @@ from torch.nn import functional
 from models.pack import Calibration
 from models.t5 import MASKED
 
-# Pulls the fit towards the trained scores where there are few examples.
-PRIOR_EXAMPLES = 20
+PRIOR_WEIGHT = 10  # holds the fit near its start where there are few examples
 
 
 def joined(batches: Collection[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
@@ -35,22 +35,24 @@ def _best(scores: Tensor, scale: Tensor | float, shift: Tensor | float) -> tuple
     return confidence, column + 1
 
 
-def calibrate(scores: Tensor, right: Tensor) -> Calibration:
+def calibrate(scores: Tensor, right: Tensor, start: Calibration) -> Calibration:
     """Fits the confidence to how often the best fact is right, then takes the threshold with the fewest mistakes."""
     correct = right.gather(1, _best(scores, 1.0, 0.0)[1][:, None])[:, 0]
-    fitted = torch.zeros(2, requires_grad=True)  # log scale, shift
+    prior = torch.tensor([math.log(start.scale), start.shift])
+    fitted = prior.clone().requires_grad_()
     optimiser = torch.optim.Adam([fitted], lr=0.05)
     for _ in range(200):
         confidence = _best(scores, fitted[0].exp(), fitted[1])[0].clamp(1e-6, 1 - 1e-6)
         loss = functional.binary_cross_entropy(confidence, correct.float())
-        (loss + PRIOR_EXAMPLES / len(scores) * fitted.square().sum() / 10).backward()
+        (loss + PRIOR_WEIGHT / len(scores) * (fitted - prior).square().sum()).backward()
         optimiser.step()
         optimiser.zero_grad()
     scale, shift = round(fitted[0].exp().item(), 4), round(fitted[1].item(), 4)
     confidence = _best(scores, scale, shift)[0]
     thresholds = torch.linspace(0.3, 0.7, 9)
     mistakes = torch.where(confidence >= thresholds[:, None], ~correct, ~right[:, 0]).sum(1)
-    return Calibration(scale, shift, round(thresholds[mistakes.argmin()].item(), 2))
+    chosen = (mistakes + PRIOR_WEIGHT * (thresholds - start.threshold).abs()).argmin()
+    return Calibration(scale, shift, round(thresholds[chosen].item(), 2))
 
 
 def accuracy(scores: Tensor, right: Tensor, calibration: Calibration) -> dict[str, float]:
@@ -58,5 +60,9 @@ def accuracy(scores: Tensor, right: Tensor, calibration: Calibration) -> dict[st
     confidence, column = _best(scores, calibration.scale, calibration.shift)
     correct, answered = right.gather(1, column[:, None])[:, 0], confidence >= calibration.threshold
     answerable = ~right[:, 0]
-    shares = {"right": (correct & answered)[answerable], "ranked first": correct[answerable], "abstains": ~answered[~answerable]}
+    shares = {
+        "right": (correct & answered)[answerable],
+        "ranked first": correct[answerable],
+        "abstains": ~answered[~answerable],
+    }
     return {name: round(100 * share.float().mean().item(), 1) for name, share in shares.items()}

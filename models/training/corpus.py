@@ -30,6 +30,7 @@ class Asked(NamedTuple):
 
 class Sentence(NamedTuple):
     text: str
+    id: str
     subject: str
     answers: dict[str, list[str]]  # property -> its values that the text spells
 
@@ -47,6 +48,14 @@ def share(key: str) -> int:
 def is_test_subject(qid: str) -> bool:
     """The `tekgen` subjects that the benchmark asks about, and training never reads."""
     return share(qid) >= 85
+
+
+def is_development_subject(qid: str) -> bool:
+    return share(qid) < 6
+
+
+def is_development_domain(domain: Domain) -> bool:
+    return share(domain.kind) < 10
 
 
 class Split:
@@ -70,11 +79,13 @@ class Corpus:
         evaluated = {row["subject"] for row in json_lines(data / "simplequestions/valid.jsonl.gz")}
         self.values: dict[Predicate, list[str]] = defaultdict(list)
         self.predicates: dict[str, set[Predicate]] = defaultdict(set)
+        self.facts: dict[str, list[tuple[str, str]]] = defaultdict(list)  # subject -> (property, value)
         self._read_graph(data, evaluated)
         for entity in entities:
             if entity.get("description") and entity["id"] not in evaluated:
                 self.values[Predicate(DESCRIPTION)].append(entity["description"])
                 self.predicates[entity["id"]].add(Predicate(DESCRIPTION))
+                self.facts[entity["id"]].append((DESCRIPTION, entity["description"]))
         self.templates: dict[Predicate, list[str]] = defaultdict(list)
         self.patterns: dict[str, list[str]] = {}
         self._read_templates(data)
@@ -82,12 +93,12 @@ class Corpus:
         self._read_questions(data)
         self._read_sentences(data)
         for domain in training_domains():
-            self._split(domain.kind, 10).domains.append(domain)
+            self._split(is_development_domain(domain)).domains.append(domain)
         for pid in self.properties:
-            self._split(pid, 0 if Predicate(pid) in self.values else 5).properties.append(pid)
+            self._split(share(pid) < 5 and Predicate(pid) not in self.values).properties.append(pid)
 
-    def _split(self, key: str, dev_percent: int) -> Split:
-        return self.dev if share(key) < dev_percent else self.train
+    def _split(self, development: bool) -> Split:
+        return self.dev if development else self.train
 
     def _read_graph(self, data: Path, evaluated: set[str]) -> None:
         with gzip.open(data / "wikidata/triples.tsv.gz", "rt", encoding="utf-8") as lines:
@@ -98,6 +109,7 @@ class Corpus:
                     forward, inverse = Predicate(pid), Predicate(pid, True)
                     self.values[forward].append(text)
                     self.predicates[subject].add(forward)
+                    self.facts[subject].append((pid, text))
                     if value in self.labels:
                         self.values[inverse].append(self.labels[subject])
                         self.predicates[value].add(inverse)
@@ -120,17 +132,19 @@ class Corpus:
                 text, name = row["question"].lower(), self.labels[row["subject"]].lower()
                 at = text.find(name)
                 template = text if at < 0 else text[:at] + "{}" + text[at + len(name) :]
-                self._split(row["subject"], 6).asked[predicate].append(Asked(template, row["subject"]))
+                self._split(is_development_subject(row["subject"])).asked[predicate].append(
+                    Asked(template, row["subject"])
+                )
 
     def _read_sentences(self, data: Path) -> None:
         sentences: dict[tuple[str, str], Sentence] = {}
         for row in (row for path in sorted((data / "tekgen").glob("*.gz")) for row in json_lines(path)):
             if row["obj_label"].lower() in row["sent"].lower() and row["rel"] in self.properties:
-                blank = Sentence(row["sent"], row["sub_label"], defaultdict(list))
+                blank = Sentence(row["sent"], row["sub"], row["sub_label"], defaultdict(list))
                 sentences.setdefault((row["sub"], row["sent"]), blank).answers[row["rel"]].append(row["obj_label"])
         for (subject, _), sentence in sentences.items():
             if not is_test_subject(subject):
-                self._split(subject, 7).sentences.append(sentence)
+                self._split(share(subject) < 7).sentences.append(sentence)
 
     def spans(self, sentence: str, linked: bool) -> list[Span]:
         """The spans that a store would write, with the graph's names in it or with none."""

@@ -125,14 +125,19 @@ class Episodes:
         """A private knowledge base, whose relations are all each other's rivals."""
         domain, episode = rng.choice(self.split.domains), Episode("domain")
         sides: list[tuple[Relation, bool]] = [(relation, False) for relation in domain.relations]
-        sides += [(relation, True) for relation in domain.relations if relation.inverse_questions and rng.random() < 0.6]
+        sides += [
+            (relation, True) for relation in domain.relations if relation.inverse_questions and rng.random() < 0.6
+        ]
         names = [rng.choice(relation.names) for relation, _ in sides]
         for (relation, inverse), name in zip(sides, names, strict=True):
             value = variety.redraw_digits(rng.choice(domain.entities if inverse else relation.values), rng)
             episode.add(self.vocabulary.fact(name, self._any_value(rng) if rng.random() < 0.15 else value, inverse))
+        options = list(range(len(sides)))
         if rng.random() < 0.3:
-            episode.add(self.vocabulary.fact(DESCRIPTION, domain.kind))
-        options = list(range(len(episode.passages)))
+            text = domain.kind if rng.random() < 0.5 else self._value(Predicate(DESCRIPTION), rng)
+            options.append(episode.add(self.vocabulary.fact(DESCRIPTION, text)))
+            template = self._template(Predicate(DESCRIPTION), rng)
+            episode.examples.append(self._ask(template, self._any_name(rng), options, options[-1:], rng))
         for at in rng.sample(range(len(sides)), min(questions, len(sides))):
             relation, inverse = sides[at]
             template, right = rng.choice(relation.inverse_questions if inverse else relation.questions), [at]
@@ -171,13 +176,15 @@ class Episodes:
         if rng.random() < 0.5:
             for pid in rng.sample([pid for pid in self.corpus.patterns if Predicate(pid) in self.corpus.values], 2):
                 answers[pid] = [rng.choice(self.distinct_values[Predicate(pid)])]
-                parts.append(rng.choice(self.corpus.patterns[pid]).replace("[X]", subject).replace("[Y]", *answers[pid]))
+                parts.append(
+                    rng.choice(self.corpus.patterns[pid]).replace("[X]", subject).replace("[Y]", *answers[pid])
+                )
         else:
             for relation in rng.sample(rng.choice(self.split.domains).relations, 2):
                 name, value = relation_words(rng.choice(relation.names)), rng.choice(relation.values)
                 answers[name], questions[name] = [value], relation.questions
                 parts.append(rng.choice(variety.STATEMENTS).format(s=subject, r=name, o=value))
-        return Sentence(" ".join(parts), subject, answers), questions
+        return Sentence(" ".join(parts), "", subject, answers), questions
 
     def sentences(self, rng: Random, real: int, made_up: int) -> Episode:
         """Spans of sentences, asked for by a question or by the sentence with the span masked."""

@@ -34,13 +34,15 @@ def pack_rows(lengths: Sequence[int], capacity: int) -> list[list[int]]:
     return rows
 
 
-def packed(passages: Sequence[Passage], device: torch.device) -> tuple[Layout, list[Place]]:
+def packed(passages: Sequence[Passage], device: torch.device) -> tuple[Layout[Tensor], list[Place]]:
     lengths = [len(passage.tokens) for passage in passages]
     length = max(ROW_LENGTH, *lengths)
     rows = pack_rows(lengths, length)
     layout, places = lay_out([[passages[item] for item in row] for row in rows], length)
     place_of = dict(zip((item for row in rows for item in row), places, strict=True))
-    return Layout(*(torch.from_numpy(array).to(device) for array in layout)), [place_of[i] for i in range(len(passages))]
+    return Layout(*(torch.from_numpy(array).to(device) for array in layout)), [
+        place_of[i] for i in range(len(passages))
+    ]
 
 
 def take(states: Tensor, ranges: Sequence[tuple[int, int, int]], width: int = 0) -> tuple[Tensor, Tensor]:

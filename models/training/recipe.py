@@ -1,4 +1,4 @@
-"""Builds a drafted pack for a T5: initialise, train writer and reader together, calibrate."""
+"""Builds a drafted pack for a T5: initialise, train writer and reader together, train search, calibrate."""
 
 import gc
 import logging
@@ -9,6 +9,7 @@ from random import Random
 import torch
 from torch import Tensor
 
+from models.engines.torch_engine import TorchEngine
 from models.errors import TrainingError
 from models.network import Network
 from models.pack import Base, Calibration, Manifest, Pack, fingerprint
@@ -19,14 +20,16 @@ from models.training.calibrate import accuracy, calibrate, joined, with_unanswer
 from models.training.corpus import Corpus
 from models.training.episodes import Episodes
 from models.training.initialise import initialise
+from models.training.search import train_search
 from models.training.trainer import optimise, product_dtype
 from models.weights import check_unused, load_t5, save_pack
 
 log = logging.getLogger(__name__)
 TEMPLATES = {"after_relation": ":", "after_inverse": " of:", "cut": "..."}
 ENCODER_RANK, DECODER_RANK = 48, 8
-STEPS, LEARNING_RATE = 6000, 1.5e-3
+STEPS, LEARNING_RATE = 5000, 1.5e-3
 VALUES_SPELLED = 14  # in each step; the decoder learns to copy long before the pointer is done
+SEARCH_TEXTS = 12_000
 REPORT_STEPS = 1000
 COMPILE_FROM_STEPS = 500  # compiling takes a minute and saves a fifth of each step
 
@@ -60,15 +63,15 @@ def development_scores(network: Network, dev: Episodes, rounds: int) -> dict[str
     return results
 
 
-def build_pack(
-    out: Path, base: Base, data: Path, steps: int, learning_rate: float, device: torch.device
-) -> Pack:
+def build_pack(out: Path, base: Base, data: Path, steps: int, learning_rate: float, device: torch.device) -> Pack:
     """Resumes from a checkpoint beside `out` if a run with the same base was interrupted."""
     check_unused(out)
     torch.manual_seed(0)
     corpus, vocabulary = read_corpus(data), Vocabulary(base.file("tokenizer.json"), TEMPLATES)
     train, dev = Episodes(corpus, corpus.train, vocabulary), Episodes(corpus, corpus.dev, vocabulary)
-    network = Network(load_t5(base), ENCODER_RANK, DECODER_RANK)
+    t5 = load_t5(base)
+    network = Network(t5, ENCODER_RANK, DECODER_RANK)
+    network.search.requires_grad_(False)
     # One encoder for facts and questions, so that words never seen in training still meet.
     network.reader.listener.gist = network.writer.gist
     multiply_in(network.to(device), product_dtype(device))
@@ -94,6 +97,11 @@ def build_pack(
         checkpoint,
         report,
     )
+    frozen = Network(t5, ENCODER_RANK, DECODER_RANK)
+    frozen.load_state_dict(network.state_dict())
+    engine = TorchEngine(frozen, t5, device, product_dtype(device))
+    train_search(frozen.to(device), engine, vocabulary, corpus, min(SEARCH_TEXTS, 8 * steps + 48))
+    network.search = frozen.search
     scores = development_scores(network, dev, rounds=min(30, 1 + steps // 20)).values()
     manifest = Manifest(
         name=out.name,
@@ -101,7 +109,7 @@ def build_pack(
         encoder_rank=ENCODER_RANK,
         decoder_rank=DECODER_RANK,
         templates=TEMPLATES,
-        calibration=calibrate(*joined(scores)),
+        calibration=calibrate(*joined(scores), start=Calibration()),
         recipe={"steps": steps, "learning_rate": learning_rate},
     )
     pack = save_pack(out, manifest, network)

@@ -20,13 +20,25 @@ STATEMENTS = [
 ]  # fmt: skip
 _OPENINGS = ["please tell me ", "Do you know ", "hey, ", "quick question: ", "Can you tell me ", "so ", "remind me "]
 _CLOSINGS = [" please", ", thanks", " again?", " exactly?", " these days?"]
-_DATE_FORMATS = ["%Y-%m-%d", "%Y-%m-%d", "%d/%m/%Y", "%d %B %Y", "%B %d, %Y", "%Y", "%Y-%m-%d %H:%M", "%H:%M", "%d.%m.%y"]
+_DATE_FORMATS = [
+    "%Y-%m-%d",
+    "%Y-%m-%d",
+    "%d/%m/%Y",
+    "%d %B %Y",
+    "%B %d, %Y",
+    "%Y",
+    "%Y-%m-%d %H:%M",
+    "%H:%M",
+    "%d.%m.%y",
+]
 _UNITS = ["kg", "mm", "km", "%", "EUR", "USD", "GB", "ms", "mg", "kWh", "days", "m²", "°C", "mph", "l", "years"]
 
 
 def number(rng: Random) -> str:
     size = rng.randrange(10 ** rng.randint(1, 8))
-    return rng.choice([str(size), f"{size:,}", f"{size / 100:.2f}", f"{size / 10:,.1f}", f"{size % 999}000", f"-{size}"])
+    return rng.choice(
+        [str(size), f"{size:,}", f"{size / 100:.2f}", f"{size / 10:,.1f}", f"{size % 999}000", f"-{size}"]
+    )
 
 
 def code(rng: Random) -> str:

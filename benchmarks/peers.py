@@ -1,0 +1,87 @@
+"""What we are measured against. Each is handed the right entity's facts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from anyascii import anyascii
+from transformers import AutoModel, AutoTokenizer
+
+from models.text import relation_words
+
+UNKNOWN = "unknown"
+TUNED_FOLDER = "tuned-text"
+
+
+class Case(NamedTuple):
+    question: str
+    name: str
+    facts: list[tuple[str, str]]  # (relation, value)
+
+
+def prompt(case: Case) -> str:
+    facts = " ".join(f"{relation_words(relation)}: {value}." for relation, value in case.facts)
+    return anyascii(f"Facts about {case.name}: {facts} Question: {case.question} Answer:")
+
+
+class FactsAsText:
+    """A T5 on CTranslate2 int8, reading the facts in its prompt."""
+
+    def __init__(self, model: str, work: Path, threads: int) -> None:
+        import ctranslate2
+
+        converted = work / f"ctranslate2-{Path(model).name}"
+        if not converted.exists():
+            ctranslate2.converters.TransformersConverter(model).convert(str(converted), quantization="int8")
+        self._tokenizer = AutoTokenizer.from_pretrained(model).backend_tokenizer
+        self._translator = ctranslate2.Translator(str(converted), compute_type="int8", intra_threads=threads)
+
+    def answer(self, cases: Sequence[Case]) -> list[str | None]:
+        sources = [self._tokenizer.encode(prompt(case)).tokens for case in cases]
+        results = self._translator.translate_batch(
+            sources, beam_size=1, max_decoding_length=48, max_input_length=0, max_batch_size=2048, batch_type="tokens"
+        )
+        texts = [self._tokenizer.decoder.decode(result.hypotheses[0]) for result in results]
+        return [None if text == UNKNOWN else text for text in texts]
+
+
+class NearestLabel:
+    """The relation whose label is nearest to the question under MiniLM, with the entity's name taken out."""
+
+    MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+
+    def __init__(self) -> None:
+        self._tokenizer = AutoTokenizer.from_pretrained(self.MODEL)
+        self._model: Any = AutoModel.from_pretrained(self.MODEL).eval()
+        self._vectors: dict[str, torch.Tensor] = {}
+
+    @torch.inference_mode()
+    def _embed(self, texts: set[str]) -> None:
+        new = sorted(texts - self._vectors.keys(), key=len)
+        for start in range(0, len(new), 128):
+            batch = self._tokenizer(new[start : start + 128], padding=True, return_tensors="pt")
+            summed = (self._model(**batch).last_hidden_state * batch.attention_mask[..., None]).sum(1)
+            self._vectors.update(zip(new[start : start + 128], torch.nn.functional.normalize(summed), strict=True))
+
+    def nearest(self, cases: Sequence[Case]) -> list[tuple[str | None, float]]:
+        """-> each case's value, and its cosine"""
+        questions = [case.question.lower().replace(case.name.lower(), "it") for case in cases]
+        self._embed({*questions, *(relation_words(relation) for case in cases for relation, _ in case.facts)})
+        found: list[tuple[str | None, float]] = []
+        for question, case in zip(questions, cases, strict=True):
+            scored = [(v, float(self._vectors[question] @ self._vectors[relation_words(r)])) for r, v in case.facts]
+            found.append(max(scored, key=lambda pair: pair[1]) if scored else (None, 0.0))
+        return found
+
+
+def best_threshold(
+    found: Sequence[tuple[str | None, float]], right: Sequence[bool], answerable: Sequence[bool]
+) -> float:
+    """The cosine below which abstaining makes the fewest mistakes. Chosen on the test itself, in the peer's favour."""
+    rows = list(zip(found, right, answerable, strict=True))
+
+    def mistakes(least: float) -> int:
+        return sum(not is_right if cosine >= least else can for (_, cosine), is_right, can in rows)
+
+    return min((step / 50 for step in range(50)), key=mistakes)

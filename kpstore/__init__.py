@@ -1,0 +1,1 @@
+"""Entities, facts and their knowledge prompts, in LMDB. Slots are opaque bytes here."""

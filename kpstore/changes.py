@@ -1,0 +1,72 @@
+"""Every way in which a store can change, and what the writer is asked to draft for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kpstore.records import Edit
+
+
+class Statement(NamedTuple):
+    """A fact as one of its two entities sees it."""
+
+    relation: str
+    value: str
+    inverse: bool = False
+
+
+class Sentence(NamedTuple):
+    text: str
+    spans: tuple[tuple[int, int], ...]
+
+
+Source = Statement | Sentence
+Drafts = Mapping[Source, Sequence[bytes]]  # one entry for a statement, one per span for a sentence
+SpanFinder = Callable[[str, list[tuple[int, int]]], Sequence[tuple[int, int]]]  # (sentence, known names) -> spans
+
+
+@dataclass(frozen=True)
+class Expect:
+    """A precondition: the entity exists, at one of these versions if any are given."""
+
+    versions: frozenset[int] | None = None
+
+
+@dataclass(frozen=True)
+class Update:
+    id: str
+    edit: Edit
+    create: bool = False  # if absent; the label then defaults to the id
+    expect: Expect | None = None
+
+
+@dataclass(frozen=True)
+class Delete:
+    id: str
+    erase: bool = False  # also removes the facts that point at it
+    expect: Expect | None = None
+
+
+@dataclass(frozen=True)
+class Redraft:
+    """Works off up to `rows` of the queue of slots that spell an outdated name."""
+
+    rows: int
+    everything: bool = False  # first queues the whole store, for a new writer
+
+
+Change = Update | Delete | Redraft
+
+
+class Applied(NamedTuple):
+    version: int
+    created: bool = False
+    changed: bool = True
+
+
+class Undrafted(Exception):
+    """Nothing was written. Draft these, and apply the change again."""
+
+    def __init__(self, sources: list[Source]) -> None:
+        super().__init__(f"{len(sources)} statements are not drafted")
+        self.sources = sources

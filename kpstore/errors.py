@@ -1,0 +1,30 @@
+"""Failures whose message is written for the user."""
+
+
+class StoreError(Exception):
+    """The store cannot be opened or read."""
+
+
+class WriteFailed(StoreError):
+    """The disk refused a change; the store is as it was."""
+
+
+class Rejected(Exception):
+    """A change or a request that cannot be carried out as given."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class NotFound(Rejected):
+    def __init__(self, entity_id: str, field: str | None = None) -> None:
+        super().__init__(f"No entity has the id {entity_id!r}.", field)
+
+
+class VersionConflict(Rejected):
+    """The entity is not at the version that the change expects."""
+
+
+class BadFile(Rejected):
+    """A file that cannot be imported at all."""

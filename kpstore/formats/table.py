@@ -1,0 +1,117 @@
+"""CSV and TSV: a table of triples, or one of entities with a column for each relation."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+from typing import Any
+
+from kpstore.errors import BadFile
+from kpstore.formats.rows import NOT_UTF8, SYNONYMS, BadRow, EntityRow, Row, bad_row, checked, fact_row
+
+Lines = Iterator[tuple[int, str]]
+HEADER_WITHIN = 20  # lines; spreadsheets often have a title above it
+_DELIMITERS = "\t,;|"
+_TRIPLE = ["subject", "relation", "object", "object_id"]
+_ENTITY = ["id", "label", "aliases", "description"]
+_WIKIDATA_TRIPLE = re.compile(r"Q\d+([\t,;|])P\d+\1")
+
+
+def _records(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str] | None]]:
+    """-> each record's line and cells, or None for broken quoting, which never takes other rows with it"""
+    again: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
+
+    def next_line() -> str | None:
+        if line := again.popleft() if again else next(lines, None):
+            taken.append(line)
+        return line and line[1]
+
+    while next_line():
+        (number, text), cells = taken[0], None
+        if '"' in text:
+            reader = csv.reader(
+                chain([text], iter(next_line, None)), delimiter=delimiter, skipinitialspace=True, strict=True
+            )
+            try:
+                cells = next(reader)
+            except csv.Error:
+                cells = None
+            # A stray quote that a later row happens to close: each line is a whole row by itself.
+            if cells and len(taken) > 1 and all(line.count(delimiter) >= len(cells) - 1 for _, line in taken):
+                cells = None
+        if cells is None:
+            again.extendleft(reversed(taken[1:]))
+            if '"' not in text or delimiter == "\t":  # most TSV has no quoting, and a quote is just a letter
+                cells = text.split(delimiter)
+        taken.clear()
+        yield number, cells and [cell.strip() for cell in cells]
+
+
+def _columns(cells: list[str]) -> list[str] | None:
+    """The header's columns under our own names, or None if it is no header."""
+    plain = [cell.lower().replace(" ", "_") for cell in cells]
+    as_triple = [SYNONYMS.get(name, name) for name in plain]
+    if {"subject", "relation"} <= set(as_triple) and {"object", "object_id"} & set(as_triple):
+        return as_triple
+    if "label" not in plain:
+        plain = ["label" if name == "name" else name for name in plain]
+    if {"id", "label"} <= set(plain):
+        return [name if name in _ENTITY else cell for name, cell in zip(plain, cells, strict=True)]
+    return None
+
+
+def _find_header(name: str, opening: list[tuple[int, str]]) -> tuple[int, str, list[str]]:
+    """-> how many lines are not data, the delimiter, and the columns"""
+    if headless := _WIKIDATA_TRIPLE.match(opening[0][1]):
+        return 0, headless[1], _TRIPLE[:3]
+    for at, line in enumerate(opening):
+        for delimiter in _DELIMITERS:
+            if columns := _columns(next(_records(iter([line]), delimiter))[1] or []):
+                _check_header(f"{name}:{line[0]}", columns)
+                return at + 1, delimiter, columns
+    if "\0" in opening[0][1]:
+        raise BadFile(f"{name} is not UTF-8 text. Save it as CSV, TSV or JSON Lines in UTF-8.")
+    raise BadFile(f"{name} has no header that names its columns: `subject,relation,object` or `id,label`.")
+
+
+def _check_header(place: str, columns: list[str]) -> None:
+    named = [column for column in columns if column]
+    if re.search("[\ud800-\udfff]", "".join(named)):
+        raise BadFile(f"{place}: {NOT_UTF8}.")
+    if len(set(named)) < len(named):
+        raise BadFile(f"{place}: the column {max(named, key=named.count)!r} appears twice.")
+    if _holds_triples(columns) and (unknown := [column for column in named if column not in _TRIPLE]):
+        raise BadFile(f"{place}: the column {unknown[0]!r} would be lost. A triple table has {', '.join(_TRIPLE)}.")
+
+
+def _holds_triples(columns: list[str]) -> bool:
+    return {"subject", "relation"} <= set(columns) and bool({"object", "object_id"} & set(columns))
+
+
+def _entity_row(cells: Mapping[str, Any]) -> EntityRow:
+    fields = {column: cell for column, cell in cells.items() if column in _ENTITY}
+    if "aliases" in fields:
+        fields["aliases"] = re.split(r"[|;\n]", fields["aliases"])
+    facts = [{"relation": column, "object": cell} for column, cell in cells.items() if column not in _ENTITY]
+    return EntityRow.model_validate(fields | {"facts": facts})
+
+
+def read_table(name: str, lines: Lines) -> Iterator[Row]:
+    opening = list(islice(lines, HEADER_WITHIN))
+    skipped, delimiter, columns = _find_header(name, opening)
+    for number, cells in _records(iter(opening[: max(0, skipped - 1)]), delimiter):
+        if sum(map(bool, cells or [])) >= sum(map(bool, columns)):
+            yield BadRow(name, number, "the row stands above the header")
+    build = fact_row if _holds_triples(columns) else _entity_row
+    header = next(_records(iter(opening[skipped - 1 : skipped]), delimiter))[1] if skipped else None
+    for number, cells in _records(chain(opening[skipped:], lines), delimiter):
+        if cells is None:
+            yield BadRow(name, number, 'a quote is not closed, or one inside a quoted cell is not doubled ("")')
+        elif any(cells) and [cells[0].lstrip("\ufeff"), *cells[1:]] != header:
+            fields = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
+            if len(fields) < sum(map(bool, cells)):
+                yield bad_row(fields, name, number, f"a cell has no column; quote any value that holds {delimiter!r}")
+            else:
+                yield checked(build, fields, name, number)

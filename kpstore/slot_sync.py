@@ -1,0 +1,126 @@
+"""Keeps the slots in step with the records, inside a write transaction."""
+
+from hashlib import blake2b
+from itertools import islice
+
+import msgspec
+
+from kpstore import tables
+from kpstore.changes import Drafts, Sentence, Source, Statement
+from kpstore.tables import AFTER, Side, SlotRow, scan
+from kpstore.view import View
+
+INCOMING_SLOTS = 4  # a hub keeps slots for the first few subjects of each relation, in the order of their ids
+EVERYTHING = b""
+_QUEUED = b"!"
+
+
+class SlotSync:
+    """Edits mark what they touch. `settle` then compares those slots with what the records now say."""
+
+    def __init__(self, view: View, writer: str) -> None:
+        self.view, self.txn, self.tables = view, view.txn, view.tables
+        self._salt = writer.encode()[:32]
+        self._facts: set[bytes] = set()
+        self._headers: set[bytes] = set()
+        self._sentences: set[bytes] = set()
+        self.undrafted: dict[Source, None] = {}
+        self.rewritten: set[bytes] = set()  # entities
+
+    def mark_fact(self, fact_key: bytes) -> None:
+        self._facts.add(fact_key)
+
+    def mark_header(self, entity: bytes) -> None:
+        self._headers.add(entity)
+
+    def mark_sentence(self, sentence_key: bytes) -> None:
+        self._sentences.add(sentence_key)
+
+    def queue(self, entity: bytes) -> None:
+        """Durably notes that the slots that spell this entity's name must be redrafted."""
+        self.txn.put(_QUEUED + entity, tables.encode((0, b"")), db=self.tables.redrafts)
+
+    def work_off(self, rows: int, only: bytes = EVERYTHING) -> None:
+        """Marks the next rows of the queue, and notes how far it came."""
+        for job, progress in list(islice(scan(self.txn, self.tables.redrafts, _QUEUED + only), rows)):
+            entity = only + job
+            phase, start = msgspec.msgpack.decode(progress)
+            phases = [self.tables.facts, self.tables.entities, self.tables.sentences]
+            if entity != EVERYTHING:
+                phases = [self.tables.incoming, self.tables.facts, self.tables.uses]
+            while phase < len(phases) and rows:
+                found = [rest for rest, _ in islice(scan(self.txn, phases[phase], entity, start), rows)]
+                for rest in found:
+                    self._mark_row(phases[phase], entity + rest)
+                phase, start = (phase, found[-1] + AFTER) if len(found) == rows else (phase + 1, b"")
+                rows -= len(found)
+            if phase < len(phases):
+                self.txn.put(_QUEUED + entity, tables.encode((phase, start)), db=self.tables.redrafts)
+                return
+            self.txn.delete(_QUEUED + entity, db=self.tables.redrafts)
+
+    def _mark_row(self, table: object, row: bytes) -> None:
+        if table is self.tables.entities:
+            self.mark_header(row)
+        elif table is self.tables.sentences:
+            self.mark_sentence(row)
+        elif table is self.tables.incoming:
+            target, relation, subject = tables.parts(row)
+            self.mark_fact(subject + relation + tables.link(target))
+        elif table is self.tables.uses:
+            relation, subject, value = tables.parts(row)
+            self.mark_fact(subject + relation + value)
+        else:
+            self.mark_fact(row)
+
+    def settle(self, drafts: Drafts) -> None:
+        incoming = set()
+        for fact_key in self._facts:
+            entity, relation, value = tables.parts(fact_key)
+            fact, source = self.view.fact(fact_key), None
+            if fact and (text := self.view.spell(fact)):
+                source = Statement(self.view.relation_label(fact.relation), text)
+            self._write(entity, Side.OWN + relation + value, source, drafts)
+            if target := tables.linked(value):
+                incoming.add((target, relation))
+        for target, relation in incoming:
+            self._settle_incoming(target, relation, drafts)
+        for entity in self._headers:
+            header = self.view.header(entity)
+            source = Statement("description", header.description) if header and header.description else None
+            self._write(entity, Side.DESCRIPTION + b"\0", source, drafts)
+            described = header and (source or header.facts or self.view.has_rows(self.tables.sentences, entity))
+            name = Statement("name", header.label) if header and described else None
+            self._write(entity, Side.NAME + b"\0", name, drafts)
+        for sentence_key in self._sentences:
+            entity, sentence = tables.parts(sentence_key)
+            stored = self.txn.get(sentence_key, db=self.tables.sentences)
+            row = tables.decode_sentence(stored) if stored else None
+            spanned = Sentence(row.text, row.spans) if row and row.spans else None
+            self._write(entity, Side.SENTENCE + sentence, spanned, drafts)
+
+    def _settle_incoming(self, target: bytes, relation: bytes, drafts: Drafts) -> None:
+        group = Side.INCOMING + relation
+        wanted: dict[bytes, Source | None] = {s: None for s, _ in scan(self.txn, self.tables.slots, target + group)}
+        if self.view.header(target):
+            for subject, _ in islice(scan(self.txn, self.tables.incoming, target + relation), INCOMING_SLOTS):
+                fact, name = self.view.fact(subject + relation + tables.link(target)), self.view.label(subject)
+                if fact and name:
+                    wanted[subject] = Statement(self.view.relation_label(fact.relation), name, inverse=True)
+        for subject, source in wanted.items():
+            self._write(target, group + subject, source, drafts)
+
+    def _write(self, entity: bytes, place: bytes, source: Source | None, drafts: Drafts) -> None:
+        if source is None:
+            if self.txn.delete(entity + place, db=self.tables.slots):
+                self.rewritten.add(entity)
+            return
+        digest = blake2b(tables.encode(source), digest_size=8, key=self._salt).digest()
+        stored = self.txn.get(entity + place, db=self.tables.slots)
+        if stored and tables.decode_slots(stored).digest == digest:
+            return
+        if source not in drafts:
+            self.undrafted[source] = None
+            return
+        self.txn.put(entity + place, tables.encode(SlotRow(digest, list(drafts[source]))), db=self.tables.slots)
+        self.rewritten.add(entity)

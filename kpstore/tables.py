@@ -1,0 +1,107 @@
+"""The LMDB tables: their keys and their rows. A change here needs a new format version."""
+
+from collections.abc import Iterator
+from enum import Enum
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import msgspec
+
+AFTER = b"\xff"  # sorts after any UTF-8
+SEQUENCE = b"sequence"
+
+
+class Tables(NamedTuple):
+    meta: Any  # SEQUENCE -> the number of the latest change
+    entities: Any  # entity -> Header
+    facts: Any  # entity, relation, value -> FactRow
+    sentences: Any  # entity, sentence -> SentenceRow
+    slots: Any  # entity, side, relation, value (or entity, side, sentence) -> SlotRow
+    incoming: Any  # object, relation, subject -> nothing; the reverse index
+    uses: Any  # relation, entity, value -> nothing
+    degrees: Any  # entity -> the number of facts that point at it
+    names: Any  # folded name, kind, entity -> nothing
+    retired: Any  # the hash of a name that an entity has lost -> nothing
+    changes: Any  # sequence number -> entity; the latest change of each entity only
+    touched: Any  # entity -> its row in `changes`
+    redrafts: Any  # "!", entity (or none, for all) -> how far its redraft has come
+
+
+class Side(bytes, Enum):
+    DESCRIPTION = b"d"
+    INCOMING = b"i"
+    NAME = b"n"  # for search alone; an entity with nothing else has none
+    OWN = b"o"
+    SENTENCE = b"s"
+
+
+class Header(msgspec.Struct, array_like=True):
+    id: str
+    label: str
+    aliases: list[str] = []
+    description: str | None = None
+    version: int = 0
+    facts: int = 0
+
+
+class FactRow(msgspec.Struct, array_like=True, frozen=True):
+    relation: str
+    object: str | None
+    object_id: str | None
+
+
+class SentenceRow(msgspec.Struct, array_like=True):
+    text: str
+    spans: tuple[tuple[int, int], ...]
+
+
+class SlotRow(msgspec.Struct, array_like=True):
+    digest: bytes  # of the writer and the text, to tell when the slots are out of date
+    drafts: list[bytes]
+
+
+encode = msgspec.msgpack.encode
+decode_header = msgspec.msgpack.Decoder(Header).decode
+decode_fact = msgspec.msgpack.Decoder(FactRow).decode
+decode_sentence = msgspec.msgpack.Decoder(SentenceRow).decode
+decode_slots = msgspec.msgpack.Decoder(SlotRow).decode
+
+
+def key(text: str, longest: int = 64) -> bytes:
+    """One part of a key. Parts end in NUL and sort as their texts do; a long text ends in its hash."""
+    raw = text.encode()
+    if len(raw) > longest or b"\0" in raw or b"\1" in raw:
+        raw = raw[:longest].replace(b"\0", b" ") + b"\1" + blake2b(raw, digest_size=12).hexdigest().encode()
+    return raw + b"\0"
+
+
+def parts(joined: bytes) -> list[bytes]:
+    return [part + b"\0" for part in joined.split(b"\0")[:-1]]
+
+
+def link(entity: bytes) -> bytes:
+    """The value part of a fact that points at an entity."""
+    return b"L" + entity
+
+
+def linked(value: bytes) -> bytes | None:
+    return value[1:] if value.startswith(b"L") else None
+
+
+def value_key(text: str | None, object_id: str | None) -> bytes:
+    return link(key(object_id)) if object_id is not None else b"T" + key(text or "")
+
+
+def number(value: int) -> bytes:
+    return value.to_bytes(8, "big")
+
+
+def scan(txn: Any, table: Any, prefix: bytes, start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+    """The rows under a prefix, from `prefix + start` on, with the prefix taken off their keys."""
+    cursor = txn.cursor(table)
+    if cursor.set_range(prefix + start):
+        skip = len(prefix)
+        for found, value in cursor:
+            if not found.startswith(prefix):
+                return
+            yield found[skip:], value

@@ -1,0 +1,204 @@
+"""Carries changes out on the tables."""
+
+from collections.abc import Iterable
+
+from kpstore import tables
+from kpstore.changes import Applied, Change, Delete, Drafts, Redraft, SpanFinder, Undrafted, Update
+from kpstore.errors import NotFound, VersionConflict
+from kpstore.names import NameKind, name_hash, name_rows, words
+from kpstore.records import Edit, Fact, FactPattern
+from kpstore.slot_sync import EVERYTHING, SlotSync
+from kpstore.tables import FactRow, Header, SentenceRow, key, scan
+from kpstore.view import View
+
+REDRAFT_AT_ONCE = 32  # of the slots that spell a changed name; the queue takes the rest
+
+
+class Transaction:
+    def __init__(self, view: View, writer: str, find_spans: SpanFinder) -> None:
+        self.view, self.txn, self.tables = view, view.txn, view.tables
+        self.slots, self.find_spans = SlotSync(view, writer), find_spans
+        self.sequence = view.sequence
+        self._edits = 0  # rows of records written so far, to tell a change that changes nothing
+
+    def apply(self, change: Change) -> Applied:
+        if isinstance(change, Redraft):
+            if change.everything:
+                self.slots.queue(EVERYTHING)
+            self.slots.work_off(change.rows)
+            self.sequence += 1
+            return Applied(self.sequence)
+        header = self.view.header(key(change.id))
+        if change.expect and not (
+            header and (change.expect.versions is None or header.version in change.expect.versions)
+        ):
+            state = f"is at version {header.version}" if header else "does not exist"
+            raise VersionConflict(f"The entity {change.id!r} {state}.", "If-Match")
+        if isinstance(change, Update) and (header or change.create):
+            return self._update(header, change)
+        if header is None:
+            raise NotFound(change.id)
+        assert isinstance(change, Delete)
+        return self._delete(header, change.erase)
+
+    def finish(self, drafts: Drafts) -> None:
+        self.slots.settle(drafts)
+        if self.slots.undrafted:
+            raise Undrafted(list(self.slots.undrafted))
+        for entity in self.slots.rewritten:
+            self._log(entity)
+        if self.sequence != self.view.sequence:
+            self.txn.put(tables.SEQUENCE, tables.number(self.sequence), db=self.tables.meta)
+
+    def _log(self, entity: bytes) -> None:
+        now = tables.number(self.sequence)
+        if earlier := self.txn.replace(entity, now, db=self.tables.touched):
+            self.txn.delete(earlier + entity, db=self.tables.changes)
+        self.txn.put(now + entity, b"", db=self.tables.changes)
+
+    def _save(self, header: Header) -> None:
+        header.version = self.sequence
+        self.txn.put(key(header.id), tables.encode(header), db=self.tables.entities)
+        self.slots.mark_header(key(header.id))
+        self._log(key(header.id))
+
+    def _update(self, old: Header | None, change: Update) -> Applied:
+        entity, edit, edits = key(change.id), change.edit, self._edits
+        base = old or Header(change.id, change.id)
+        header = Header(
+            change.id,
+            edit.label or base.label,
+            base.aliases if edit.aliases is None else edit.aliases,
+            (edit.description or None) if "description" in edit.model_fields_set else base.description,
+            base.version,
+            base.facts,
+        )
+        if header != old:
+            self._edits += 1
+            self._rename(old, header)
+        self._edit_facts(header, edit)
+        if edit.sentences is not None:
+            self._set_sentences(entity, edit.sentences)
+        if self._edits == edits:
+            return Applied(header.version, changed=False)
+        self.sequence += 1
+        self._save(header)
+        if old is None or old.label != header.label:
+            self._respell(entity, is_new=old is None)
+        return Applied(header.version, created=old is None)
+
+    def _rename(self, old: Header | None, new: Header | None) -> None:
+        before, after = (name_rows(header) if header else set() for header in (old, new))
+        for row in before - after:
+            self.txn.delete(row, db=self.tables.names)
+            name, rest = tables.parts(row)
+            if not rest.startswith(NameKind.TAIL):
+                self.txn.put(name_hash(name), b"", db=self.tables.retired)
+        for row in after - before:
+            self.txn.put(row, b"", db=self.tables.names)
+
+    def _respell(self, entity: bytes, is_new: bool = False) -> None:
+        # A new entity's own facts are marked already, so it needs the queue only if others refer to it.
+        if not is_new or self.view.degree(entity) or self.view.has_rows(self.tables.uses, entity):
+            self.slots.queue(entity)
+            self.slots.work_off(REDRAFT_AT_ONCE, only=entity)
+
+    def _edit_facts(self, header: Header, edit: Edit) -> None:
+        entity = key(header.id)
+        wanted: dict[bytes, FactRow | None] = {}
+        if edit.facts is not None:
+            wanted = dict.fromkeys(self._places(entity, b"")) | self._rows(edit.facts)
+        for pattern in edit.remove:
+            wanted |= dict.fromkeys(self._matching(entity, pattern, wanted))
+        for relation in {fact.relation for fact in edit.set}:
+            wanted |= dict.fromkeys(self._matching(entity, FactPattern(relation=relation), wanted))
+        wanted |= self._rows(edit.set + edit.add)
+        for place, row in wanted.items():
+            header.facts += self._write_fact(entity + place, row)
+
+    def _places(self, entity: bytes, relation: bytes) -> list[bytes]:
+        return [relation + rest for rest, _ in scan(self.txn, self.tables.facts, entity + relation)]
+
+    @staticmethod
+    def _rows(facts: Iterable[Fact]) -> dict[bytes, FactRow | None]:
+        return {
+            key(fact.relation) + tables.value_key(fact.object, fact.object_id): FactRow(
+                fact.relation, fact.object, fact.object_id
+            )
+            for fact in facts
+        }
+
+    def _matching(self, entity: bytes, pattern: FactPattern, pending: dict[bytes, FactRow | None]) -> list[bytes]:
+        relation = key(pattern.relation)
+        if pattern.object is None and pattern.object_id is None:
+            return self._places(entity, relation) + [place for place in pending if place.startswith(relation)]
+        place = relation + tables.value_key(pattern.object, pattern.object_id)
+        if pattern.object_id is not None or self.view.fact(entity + place):
+            return [place]
+        # A link can also be named by its text, which is all that an answer shows.
+        links = ((link, self.view.fact(entity + link)) for link in self._places(entity, relation + tables.link(b"")))
+        return [place] + [link for link, row in links if row and pattern.object in (row.object, self.view.spell(row))]
+
+    def _write_fact(self, fact_key: bytes, row: FactRow | None) -> int:
+        """Writes or removes one fact with its index rows. -> the change in the number of facts"""
+        stored = self.view.fact(fact_key)
+        if stored == row:
+            return 0
+        self._edits += 1
+        self.slots.mark_fact(fact_key)
+        entity, relation, value = tables.parts(fact_key)
+        target, growth = tables.linked(value), (row is not None) - (stored is not None)
+        self._set(self.tables.facts, fact_key, row and tables.encode(row))
+        self._set(self.tables.uses, relation + entity + value, row and b"")
+        if target:
+            self._set(self.tables.incoming, target + relation + entity, row and b"")
+            degree = self.view.degree(target) + growth
+            self._set(self.tables.degrees, target, tables.number(degree) if degree else None)
+        return growth
+
+    def _set(self, table: object, row_key: bytes, value: bytes | None) -> None:
+        if value is None:
+            self.txn.delete(row_key, db=table)
+        else:
+            self.txn.put(row_key, value, db=table)
+
+    def _set_sentences(self, entity: bytes, sentences: list[str]) -> None:
+        wanted = {key(sentence): sentence for sentence in sentences}
+        stored = {place for place, _ in scan(self.txn, self.tables.sentences, entity)}
+        for place in stored.symmetric_difference(wanted):
+            row = tables.encode(self._with_spans(wanted[place])) if place in wanted else None
+            self._set(self.tables.sentences, entity + place, row)
+            self.slots.mark_sentence(entity + place)
+            self._edits += 1
+
+    def _with_spans(self, sentence: str) -> SentenceRow:
+        text_words = words(sentence)
+        names = [
+            (text_words[first].start, text_words[last - 1].end)
+            for first, last, _, kind in self.view.name_runs(text_words)
+            if kind in (NameKind.LABEL, NameKind.ALIAS)
+        ]
+        return SentenceRow(sentence, tuple(self.find_spans(sentence, names)))
+
+    def _delete(self, header: Header, erase: bool) -> Applied:
+        entity = key(header.id)
+        self.sequence += 1
+        self._edit_facts(header, Edit(facts=[]))
+        self._set_sentences(entity, [])
+        for pointing, _ in list(scan(self.txn, self.tables.incoming, entity)):
+            relation, subject = tables.parts(pointing)
+            fact_key, owner = subject + relation + tables.link(entity), self.view.header(subject)
+            fact = self.view.fact(fact_key)
+            assert fact and owner
+            text = None if erase else self.view.spell(fact) or header.id
+            owner.facts += self._write_fact(fact_key, None)
+            if text:
+                as_text = subject + relation + tables.value_key(text, None)
+                owner.facts += self._write_fact(as_text, FactRow(fact.relation, text, None))
+            self._save(owner)
+        self._rename(header, None)
+        self.txn.delete(entity, db=self.tables.entities)
+        self.slots.mark_header(entity)
+        self._respell(entity)
+        self._log(entity)
+        return Applied(self.sequence)

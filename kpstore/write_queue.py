@@ -1,0 +1,96 @@
+"""The one thread that writes to a store."""
+
+import itertools
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from enum import IntEnum
+from queue import PriorityQueue
+
+from kpstore.changes import Applied, Change, Drafts, Redraft, Source, Undrafted
+from kpstore.errors import StoreError
+from kpstore.store import Store
+
+log = logging.getLogger(__name__)
+REDRAFT_ROWS = 64
+Drafter = Callable[[list[Source]], Drafts]
+
+
+class Priority(IntEnum):
+    STOP = 0
+    INTERACTIVE = 1
+    BULK = 2
+
+
+def commit(store: Store, changes: Sequence[Change], draft: Drafter) -> list[Applied]:
+    drafts: Drafts = {}
+    while True:
+        try:
+            return store.apply(changes, drafts)
+        except Undrafted as undrafted:
+            drafts = {**drafts, **draft(undrafted.sources)}
+
+
+def redrafts_pending(store: Store) -> int:
+    with store.read() as view:
+        return view.count(view.tables.redrafts)
+
+
+class WriteQueue:
+    """Interactive writes go first. Imports and the redraft queue take turns with what is left."""
+
+    def __init__(self, store: Store, draft: Drafter, after_commit: Callable[[], None]) -> None:
+        self._store, self._draft, self._after_commit = store, draft, after_commit
+        self._queue: PriorityQueue[tuple[Priority, int, Sequence[Change], Future[list[Applied]]]] = PriorityQueue()
+        self._tickets = itertools.count()
+        self._admitting, self._closed = threading.Lock(), False
+        self._redrafting: Future[list[Applied]] | None = None
+        self._resume_redrafts()
+        self._thread = threading.Thread(target=self._work, name="writes", daemon=True)
+        self._thread.start()
+
+    def __len__(self) -> int:
+        return self._queue.qsize()
+
+    def submit(self, changes: Sequence[Change], priority: Priority = Priority.INTERACTIVE) -> Future[list[Applied]]:
+        future: Future[list[Applied]] = Future()
+        with self._admitting:
+            if self._closed and priority is not Priority.STOP:
+                raise StoreError("The store is closing.")
+            self._queue.put((priority, next(self._tickets), changes, future))
+        return future
+
+    def finish_redrafts(self) -> None:
+        while redrafts_pending(self._store):
+            self.submit([Redraft(REDRAFT_ROWS)], Priority.BULK).result()
+
+    def close(self) -> None:
+        self._closed = True
+        self.submit([], Priority.STOP)
+        self._thread.join()
+        while not self._queue.empty():
+            self._queue.get()[3].cancel()
+
+    def _resume_redrafts(self) -> None:
+        if self._redrafting is None and redrafts_pending(self._store):
+            with suppress(StoreError):  # the queue is durable, and goes on at the next start
+                self._redrafting = self.submit([Redraft(REDRAFT_ROWS)], Priority.BULK)
+
+    def _work(self) -> None:
+        while (job := self._queue.get())[0] is not Priority.STOP:
+            _, _, changes, future = job
+            if not future.set_running_or_notify_cancel():
+                continue
+            if background := future is self._redrafting:
+                self._redrafting = None
+            try:
+                applied = commit(self._store, changes, self._draft)
+                self._after_commit()
+                self._resume_redrafts()
+                future.set_result(applied)
+            except Exception as error:
+                future.set_exception(error)
+                if background:  # the next write that succeeds tries again
+                    log.error("Redrafting stopped: %s", error)

@@ -1,0 +1,1 @@
+"""Joins the store and the model, and serves them over HTTP and the command line."""

@@ -1,0 +1,67 @@
+"""Lets concurrent questions share the model's passes, without ever making one wait for company."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from typing import Generic, TypeVar
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+MAX_BATCH = 64
+
+
+class Overloaded(Exception):
+    """Too many requests are waiting."""
+
+
+def _deliver(futures: Sequence[asyncio.Future[Reply]], results: Sequence[Reply | Exception]) -> None:
+    for future, result in zip(futures, results, strict=True):
+        if future.done():
+            continue
+        if isinstance(result, Exception):
+            future.set_exception(result)
+        else:
+            future.set_result(result)
+
+
+class Batcher(Generic[Request, Reply]):
+    """One thread takes whatever has arrived while it worked on the last batch."""
+
+    def __init__(self, run: Callable[[list[Request]], Sequence[Reply | Exception]], max_queue: int) -> None:
+        self._run, self._max_queue = run, max_queue
+        self._queue: SimpleQueue[tuple[Request, asyncio.Future[Reply]] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="questions", daemon=True)
+        self._thread.start()
+
+    def __len__(self) -> int:
+        return self._queue.qsize()
+
+    async def submit(self, request: Request) -> Reply:
+        if len(self) >= self._max_queue:
+            raise Overloaded
+        future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._queue.put((request, future))
+        return await future
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    def _work(self) -> None:
+        while True:
+            taken = [self._queue.get()]
+            while len(taken) < MAX_BATCH and not self._queue.empty():
+                taken.append(self._queue.get())
+            if waiting := [item for item in taken if item]:
+                requests, futures = zip(*waiting, strict=True)
+                futures[0].get_loop().call_soon_threadsafe(_deliver, futures, self._results(list(requests)))
+            if len(waiting) < len(taken):
+                return
+
+    def _results(self, requests: list[Request]) -> Sequence[Reply | Exception]:
+        try:
+            return self._run(requests)
+        except Exception as error:
+            # One request's failure must not be its neighbours'.
+            return [error] if len(requests) == 1 else [self._results([request])[0] for request in requests]

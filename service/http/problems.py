@@ -1,0 +1,85 @@
+"""Turns every failure into an RFC 9457 problem document."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from kpstore.errors import NotFound, Rejected, StoreError, VersionConflict, WriteFailed
+from kpstore.records import describe
+from models.errors import ModelError
+from service.batching import Overloaded
+
+log = logging.getLogger(__name__)
+MEDIA_TYPE = "application/problem+json"
+MAX_ERRORS = 20
+
+
+class FieldError(BaseModel):
+    field: str
+    message: str
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    errors: list[FieldError] = Field(default_factory=list)
+
+
+def problem(
+    status: int, detail: str, errors: list[FieldError] | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors or [])
+    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def _invalid(status: int, errors: list[FieldError]) -> Response:
+    return problem(status, "; ".join(f"{error.field}: {error.message}" for error in errors), errors)
+
+
+def _validation(request: Request, error: RequestValidationError) -> Response:
+    """Never echoes the input, which may hold what JSON cannot spell."""
+    first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        return _invalid(400, [FieldError(field="body", message=f"Not valid JSON: {first['ctx']['error']}")])
+    if isinstance(first.get("input"), bytes):
+        return _invalid(415, [FieldError(field="Content-Type", message="Send the body as application/json")])
+    fields = [(describe(item["loc"][1:] or item["loc"]), item["msg"]) for item in error.errors()[:MAX_ERRORS]]
+    return _invalid(422, [FieldError(field=field, message=message) for field, message in fields])
+
+
+def _respond(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return _validation(request, error)
+    if isinstance(error, HTTPException):
+        return problem(error.status_code, str(error.detail), headers=error.headers)
+    if isinstance(error, Rejected):
+        status = 412 if isinstance(error, VersionConflict) else 404 if isinstance(error, NotFound) else 422
+        if error.field:
+            return _invalid(status, [FieldError(field=error.field, message=str(error))])
+        return problem(status, str(error))
+    if isinstance(error, Overloaded):
+        return problem(429, "Too many requests are waiting.", headers={"Retry-After": "1"})
+    if isinstance(error, ClientDisconnect):
+        return problem(400, "The request was cut short.")
+    if isinstance(error, StoreError | ModelError):
+        log.error("%s", error)
+        return problem(507 if isinstance(error, WriteFailed) else 503, str(error))
+    return problem(500, "The server failed; its log has the cause.")
+
+
+def answer_errors(app: FastAPI) -> None:
+    expected = [RequestValidationError, HTTPException, Rejected, Overloaded, ClientDisconnect, StoreError, ModelError]
+
+    async def handle(request: Request, error: Exception) -> Response:
+        return _respond(request, error)
+
+    for kind in [*expected, Exception]:
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,90 @@
+"""KP search and neighbours, over an index that follows the store's change sequence."""
+
+import logging
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from kpstore.errors import NotFound
+from kpstore.store import Store
+from kpstore.tables import Header, Side, key
+from kpstore.vector_index import VectorIndex
+from kpstore.view import ITS_OWN, View
+from models.key_vectors import VALUES_POOLED, WIDTH, key_vector
+from models.searcher import Query, coverage
+
+log = logging.getLogger(__name__)
+POOLING = 1  # raise it when `key_vector` changes, and saved indexes are rebuilt
+RELATIONS_POOLED = 200
+CATCH_UP_AT_ONCE = 5_000
+RERANKED = 32
+SAVE_AFTER_CHANGES = 50_000  # bounds the catching up after a crash
+
+
+class Hit(NamedTuple):
+    header: Header
+    score: float
+
+
+def _key_vector(view: View, entity: bytes) -> np.ndarray | None:
+    groups = view.kp(entity, VALUES_POOLED, ITS_OWN, RELATIONS_POOLED)
+    names = [group.drafts[0] for group in groups if group.side is Side.NAME]
+    relations = [group.drafts for group in groups if group.side is not Side.NAME]
+    return key_vector(names[0], relations) if names and relations else None
+
+
+def _linkable(view: View, entity: bytes) -> Header | None:
+    header = view.header(entity)
+    return header if header and not view.names_a_relation(header) else None
+
+
+class KpSpace:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.index = VectorIndex(store.data, WIDTH, f"{store.writer}-{POOLING}")
+        with store.read() as view:
+            if self.index.sequence > view.sequence:  # the data is from an earlier backup
+                self.index.clear()
+            if view.sequence - self.index.sequence > CATCH_UP_AT_ONCE:
+                log.info("Bringing the search index up to date.")
+        self.follow()
+
+    def follow(self) -> None:
+        """After each commit, from the writing thread."""
+        with self._store.read() as view:
+            changed = (entity for _, entity in view.changed_since(self.index.sequence))
+            while entities := list(islice(changed, CATCH_UP_AT_ONCE)):
+                headers = {entity: _linkable(view, entity) for entity in entities}
+                self.index.update({entity: _key_vector(view, entity) if h else None for entity, h in headers.items()})
+            self.index.sequence = view.sequence
+        if self.index.sequence - self.index.saved_sequence > max(SAVE_AFTER_CHANGES, len(self.index) // 4):
+            self.save()
+
+    def save(self) -> None:
+        if self.index.sequence != self.index.saved_sequence:
+            try:
+                self.index.save()
+            except (OSError, RuntimeError) as error:
+                self.index.saved_sequence = self.index.sequence
+                log.warning("The search index was not saved, and will be rebuilt at the next start: %s", error)
+
+    def neighbours(self, view: View, entity_id: str, k: int) -> list[Hit]:
+        """Empty for an entity that has no facts, description or sentences of its own."""
+        entity = key(entity_id)
+        if not view.header(entity):
+            raise NotFound(entity_id)
+        vector = self.index.vector(entity)
+        nearest = [] if vector is None else self.index.nearest(vector, k + 1)
+        return [Hit(h, cosine) for other, cosine in nearest if other != entity and (h := _linkable(view, other))][:k]
+
+    def search(self, view: View, query: Query, k: int) -> list[Hit]:
+        """The nearest key vectors, ranked again by how much of the text their slots spell."""
+        found = []
+        for entity, cosine in self.index.nearest(query.vector, max(k, RERANKED)):
+            header, kp = _linkable(view, entity), view.kp(entity, VALUES_POOLED, ITS_OWN, RELATIONS_POOLED)
+            if header and kp:
+                found.append((header, cosine, [draft for group in kp for draft in group.drafts]))
+        covered = coverage(query, [drafts for _, _, drafts in found]).tolist() if found else []
+        hits = [Hit(header, (cosine + share) / 2) for (header, cosine, _), share in zip(found, covered, strict=True)]
+        return sorted(hits, key=lambda hit: -hit.score)[:k]

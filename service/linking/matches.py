@@ -1,0 +1,101 @@
+"""Matches runs of words against the name table: exactly, in part, or with a typo."""
+
+import re
+import string
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from kpstore.names import NameKind, Word, join
+from kpstore.view import NameRun, View
+from service.linking.tagged import TaggedText, has_digit
+
+MAX_TYPO_WORDS = 3
+MAX_COMPLETIONS = 24
+SHORTEST_NAME_WITH_TYPO = 5
+RETIRED_REACH = 4  # words on each side
+_LETTERS = string.ascii_lowercase
+# One letter is all that tells these from their siblings: sizes, grades and numerals.
+_DESIGNATION = re.compile(r"[a-z]|x{0,3}[sl]|x{0,3}(?:ix|iv|v?i{0,3})")
+
+
+class Match(NamedTuple):
+    first: int
+    last: int
+    name: str  # as the table has it
+    kind: NameKind  # the strongest among its bearers
+    typo: bool = False
+    completed: bool = False  # the text has only the name's first words
+    loose: bool = False  # may stand for entities that it names only in part
+
+
+def _one_edit_away(word: str) -> set[str]:
+    splits = [(word[:at], word[at:]) for at in range(len(word) + 1)]
+    edits = {head + tail[1:] for head, tail in splits}
+    edits.update(head + tail[1::-1] + tail[2:] for head, tail in splits)
+    edits.update(head + letter + rest for head, tail in splits for rest in (tail, tail[1:]) for letter in _LETTERS)
+    edits.update(f"{head} {tail}" for head, tail in splits[1:-1])
+    return {edit for edit in edits if len(edit) > 1 and not _DESIGNATION.fullmatch(edit)}
+
+
+def _is_whole(tagged: TaggedText, first: int, last: int) -> bool:
+    """An inexact match must account for all of the name that the text seems to hold."""
+    content = [at for at in range(first, last) if tagged.is_content(at)]
+    unexplained = [at for at in tagged.left_out(first, last) if tagged.is_content(at) and tagged.odds[at] > 1]
+    return bool(content) and tagged.mass(first, last) > 0 and not unexplained
+
+
+def _with_typos(view: View, tagged: TaggedText) -> Iterator[Match]:
+    """Only a word that no name holds can be a typo, so "Velora Mix" never stands for "Velora Max"."""
+    likely = sorted((at for at, odds in enumerate(tagged.odds) if odds > -1), key=lambda at: -tagged.odds[at])
+    texts = {at: tagged.words[at].text for at in likely}
+    known = view.name_words(texts.values())
+    suspects = [
+        at
+        for at, text in texts.items()
+        if text not in known and text.isalpha() and len(text) < 40 and not _DESIGNATION.fullmatch(text)
+    ]
+    for at in suspects[:MAX_TYPO_WORDS]:
+        word = tagged.words[at]
+        for correction in view.name_words(sorted(_one_edit_away(word.text))):
+            start = max(0, at - 10)
+            corrected: list[Word] = [
+                *tagged.words[start:at],
+                word._replace(text=correction),
+                *tagged.words[at + 1 : at + 11],
+            ]
+            for first, last, name, kind in view.name_runs(corrected, through=at - start):
+                if kind in (NameKind.LABEL, NameKind.ALIAS) and len(name) >= SHORTEST_NAME_WITH_TYPO:
+                    yield Match(start + first, start + last, name, kind, typo=True)
+
+
+def _completions(view: View, tagged: TaggedText, first: int, last: int) -> Iterator[Match]:
+    beginning = join(tagged.words[first:last])
+    rows = islice(view.names_from(beginning + " "), MAX_COMPLETIONS)
+    for name in dict.fromkeys(name for _, name, named in rows if named.kind is NameKind.LABEL):
+        if not has_digit(name):  # "Router X200" is not "Router X200 Pro"
+            yield Match(first, last, name, NameKind.LABEL, completed=True)
+
+
+def _was_another(view: View, tagged: TaggedText, match: Match, exact: list[NameRun]) -> bool:
+    """Whether the text names a deleted or renamed entity here, which nothing similar may stand in for."""
+    living = {(run.first, run.last) for run in exact if run.kind is not NameKind.TAIL}
+    return any(
+        (first, last) not in living and view.was_a_name(join(tagged.words[first:last]))
+        for first in range(max(0, match.first - RETIRED_REACH), match.first + 1)
+        for last in range(match.last, min(len(tagged.words), match.last + RETIRED_REACH) + 1)
+    )
+
+
+def find_matches(view: View, tagged: TaggedText) -> list[Match]:
+    exact = list(view.name_runs(tagged.words))
+    matches = [Match(*run, loose=_is_whole(tagged, run.first, run.last)) for run in exact]
+    matches = [match for match in matches if match.loose or match.kind is not NameKind.TAIL]
+    named_in_full = [(m.first, m.last) for m in matches if m.loose and m.kind is not NameKind.TAIL]
+    unmatched = [(a, b) for a, b in tagged.runs if not any(first < b and a < last for first, last in named_in_full)]
+    if unmatched or not tagged.runs:
+        inexact = [*_with_typos(view, tagged), *(m for run in unmatched for m in _completions(view, tagged, *run))]
+        matches += [match for match in inexact if _is_whole(tagged, match.first, match.last)]
+    if view.count(view.tables.retired):
+        return [match for match in matches if not _was_another(view, tagged, match, exact)]
+    return matches

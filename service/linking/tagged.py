@@ -1,0 +1,91 @@
+"""A text's words, each with the model's log-odds that it belongs to the subject's name."""
+
+from collections.abc import Iterator
+
+from kpstore.names import words
+from models.reader import Heard
+from models.spans import FUNCTION_WORDS
+
+SUREST = 5.0  # one word's log-odds count for no more than this
+
+
+class TaggedText:
+    def __init__(self, text: str, heard: Heard) -> None:
+        self.text, self.words = text, words(text)
+        self.odds = list(self._word_odds(heard))
+        self.cased = any(map(str.isupper, text[1:])) and any(map(str.islower, text))
+        self.runs = list(self._positive_runs())
+
+    def _word_odds(self, heard: Heard) -> Iterator[float]:
+        token, offsets = 0, heard.offsets
+        for word in self.words:
+            while token < len(offsets) and offsets[token][1] <= word.start:
+                token += 1
+            after = token
+            while after < len(offsets) and offsets[after][0] < word.end:
+                after += 1
+            odds = sum(heard.mention_logits[token:after]) / max(1, after - token)
+            yield max(-SUREST, min(SUREST, odds))
+
+    def _positive_runs(self) -> Iterator[tuple[int, int]]:
+        first = None
+        for at, odds in enumerate([*self.odds, -1.0]):
+            if odds > 0 and first is None:
+                first = at
+            elif odds <= 0 and first is not None:
+                yield first, at
+                first = None
+
+    def mass(self, first: int, last: int) -> float:
+        return sum(self.odds[first:last])
+
+    def span(self, first: int, last: int) -> tuple[int, int]:
+        return self.words[first].start, self.words[last - 1].end
+
+    def surface(self, first: int, last: int) -> str:
+        return self.text[slice(*self.span(first, last))]
+
+    def is_content(self, at: int) -> bool:
+        return self.words[at].text not in FUNCTION_WORDS
+
+    def left_out(self, first: int, last: int) -> list[int]:
+        """The words beside a run that the model takes for part of the same name."""
+        touching = (range(a, b) for a, b in self.runs if a <= last and first <= b)
+        return [at for run in touching for at in run if not first <= at < last]
+
+    def elsewhere(self, first: int, last: int) -> float:
+        """The weight of the likeliest name that stands apart from a run."""
+        return max((self.mass(a, b) for a, b in self.runs if a > last or first > b), default=0.0)
+
+    def name_like_neighbours(self, first: int, last: int) -> list[int]:
+        """The words right beside a run that are written like more of a name: with a capital, or a digit."""
+        found = []
+        for at, gap_after in ((first - 1, first - 1), (last, last - 1)):
+            if (
+                0 < at < len(self.words)
+                and self.text[self.words[gap_after].end : self.words[gap_after + 1].start] in " -"
+            ):
+                word = self.surface(at, at + 1)
+                if has_digit(word) or (self.cased and word[0].isupper() and word != "I"):
+                    found.append(at)
+        return found
+
+    def apposition(self, first: int, last: int) -> set[str]:
+        """What the text calls the named thing: "the pilot X", "X the pilot", "X (pilot)"."""
+        texts, called = [word.text for word in self.words], set()
+        for back in (2, 3):
+            if (
+                first >= back
+                and texts[first - back] == "the"
+                and all(map(self.is_content, range(first - back + 1, first)))
+            ):
+                called.update(texts[first - back + 1 : first])
+        if texts[last : last + 1] == ["the"]:
+            called.update(texts[last + 1 : last + 2])
+        elif self.text[self.words[last - 1].end :].lstrip().startswith("("):
+            called.update(texts[last : last + 1])
+        return called
+
+
+def has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))

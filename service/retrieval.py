@@ -1,0 +1,72 @@
+"""Decides which entities a question may be about: those given, linked, or found by KP search."""
+
+from kpstore.errors import NotFound
+from kpstore.tables import Header, key
+from kpstore.view import View
+from models.reader import Heard, Reader
+from models.searcher import encode_query
+from service.answering import Choice, Subject, choose
+from service.kp_space import Hit, KpSpace
+from service.linking.described import references, relative_clause, worth_searching
+from service.linking.linker import find_candidates, named_best
+from service.linking.tagged import TaggedText
+from service.schemas import AnswerRequest
+
+MAX_SUBJECTS = 8
+NEGLIGIBLE = 7.0  # a candidate this many log-odds behind the best is not read
+CERTAIN = 30.0  # the log-odds of an entity that the caller gives
+BORNE_OUT = 3.0  # and of one whose facts fit the question's description
+EVEN_SCORE, ODDS_PER_SCORE = 0.35, 40.0  # turn a search score into log-odds
+
+
+def given_entities(view: View, request: AnswerRequest) -> list[Header]:
+    headers = {}
+    for at, entity_id in enumerate(request.entities or ()):
+        if not (header := view.header(key(entity_id))):
+            raise NotFound(entity_id, f"entities[{at}]")
+        headers[entity_id] = header
+    return list(headers.values())
+
+
+def _likeliest(subjects: list[Subject]) -> list[Subject]:
+    return [subject for subject in subjects[:MAX_SUBJECTS] if subject.odds > subjects[0].odds - NEGLIGIBLE]
+
+
+class Retriever:
+    def __init__(self, reader: Reader, space: KpSpace) -> None:
+        self._reader, self._space = reader, space
+
+    def search(self, view: View, text: str, k: int) -> list[Hit]:
+        return self._space.search(view, encode_query(self._reader.engine, self._reader.vocabulary, text), k)
+
+    def resolve(self, view: View, request: AnswerRequest, heard: Heard, least: float) -> Choice:
+        tagged = TaggedText(request.question, heard)
+        if request.entities:
+            subjects = [Subject(header, CERTAIN) for header in named_best(tagged, given_entities(view, request))]
+        elif request.retrieval == "search":
+            hits = self.search(view, request.question, MAX_SUBJECTS)
+            subjects = _likeliest([Subject(header, (score - EVEN_SCORE) * ODDS_PER_SCORE) for header, score in hits])
+        else:
+            found = find_candidates(view, tagged, as_subject=True)[:MAX_SUBJECTS]
+            subjects = _likeliest([Subject(c.header, c.odds, (c.start, c.end)) for c in found])
+        choice = choose(view, self._reader, heard, subjects, least)
+        if request.retrieval == "auto" and not request.entities and _linking_failed(tagged, choice):
+            return self._by_description(view, tagged, least) or choice
+        return choice
+
+    def _by_description(self, view: View, tagged: TaggedText, least: float) -> Choice | None:
+        fitting = references(view, tagged, [hit.header for hit in self.search(view, tagged.text, MAX_SUBJECTS)])
+        if not fitting:
+            return None
+        start, end = tagged.span(fitting[0].first, fitting[0].last)
+        subjects = [Subject(reference.header, BORNE_OUT, (start, end)) for reference in fitting]
+        # The description names relations of its own, so the reader gets the question with a name in its place.
+        [heard] = self._reader.hear([tagged.text[:start] + fitting[0].header.label + tagged.text[end:]])
+        return choose(view, self._reader, heard, subjects, least)
+
+
+def _linking_failed(tagged: TaggedText, choice: Choice) -> bool:
+    if choice.reason == "no_entity":
+        return worth_searching(tagged)
+    clause = relative_clause(tagged)  # in "the chemist who discovered radium", radium is not the subject
+    return clause is not None and (choice.ranked[0][0].span or (0, 0))[0] > tagged.words[clause].start

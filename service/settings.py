@@ -1,0 +1,47 @@
+"""Every flag of every command. Each can also be set as KPSERVE_<NAME> in the environment."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+Key = Annotated[str, Field(pattern=r"^[!-~]+$")]
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kpserve"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KPSERVE_", env_ignore_empty=True)
+
+    store: Path = Field(Path("store"), description="the store's folder")
+    pack: str | None = Field(None, description="a shipped pack's name, or a pack's folder (default: drafted-small)")
+    device: Literal["auto", "cpu", "cpu-fp32", "cuda"] = Field("auto", description="where the model runs")
+    threads: int = Field(min(4, os.cpu_count() or 1), ge=1, le=256, description="CPU threads for one model pass")
+    cache: Path = Field(
+        default_factory=_cache, description="where exported models are kept (default: ~/.cache/kpserve)"
+    )
+
+    host: str = Field("127.0.0.1", description="the address to listen on; any but loopback needs a key")
+    port: int = Field(8000, ge=0, le=65535, description="0 takes a free one")
+    demo: bool = Field(False, description="fill an empty store with the demo")
+    api_key: Key | None = Field(None, description="the bearer key")
+    read_key: Key | None = Field(None, description="a second key, which cannot write")
+    max_queue: int = Field(512, ge=1, description="waiting requests beyond this get 429")
+    max_upload: int = Field(2 * 1024**3, ge=1, description="bytes in one request to /imports")
+
+    url: str | None = Field(None, description="use this running server, not a store's folder")
+    knowledge: Literal["grounded", "memory", "none"] | None = Field(None, description="what the model may use")
+    min_confidence: float | None = Field(None, ge=0, le=1, description="abstain below this (default: the pack's)")
+    entity: str | None = Field(None, description="the id of the entity to ask about, in place of linking")
+    as_json: bool = Field(False, description="print JSON")
+
+    out: Path | None = Field(None, description="the new pack's folder")
+    model: str | None = Field(None, description="build a whole pack for this T5: a Hub name or a folder")
+    revision: str | None = Field(None, description="the model's commit (default: its latest, which is then pinned)")
+    data: Path | None = Field(None, description="the folder of training data, for --model")
+    steps: int | None = Field(None, ge=1, description="training steps")
+    learning_rate: float | None = Field(None, gt=0, allow_inf_nan=False, description="the peak learning rate")
