@@ -1,8 +1,8 @@
 """Fits the linker's weights, and writes them to service/linking/weights.json.
 
 It uses the development share of the training data, which the model's tagger has not seen: SimpleQuestions `train`
-on the whole graph, and model-written domains in a store of their own. Some names get a typo or lose words, and some
-subjects are hidden, so that "none of them" gets its due.
+on the whole graph, and model-written domains in a store of their own. Some names get a typo or lose words, some
+subjects are hidden and some names grow into unknown ones, so that "none of them" gets its due.
 """
 
 import json
@@ -25,7 +25,7 @@ from service.linking.linker import WEIGHTS, Features, find_candidates
 from service.linking.tagged import TaggedText
 from service.memory import Memory
 
-TYPO_SHARE, SHORTENED_SHARE, HIDDEN_SHARE = 0.1, 0.05, 0.1
+TYPO_SHARE, SHORTENED_SHARE, HIDDEN_SHARE, GROWN_SHARE = 0.1, 0.05, 0.1, 0.08
 DECAY = 0.5
 Choice = tuple[list[Features], int]  # the candidates, and the right one; -1 for none
 
@@ -40,16 +40,25 @@ def _varied(text: str, name: str, rng: Random) -> str:
 
 
 def _choices(memory: Memory, examples: Sequence[Example], names: dict[str, str], rng: Random) -> Iterator[Choice]:
-    texts = [_varied(example.question, names[example.entity or ""], rng) for example in examples]
+    texts, known, last_words = [], [], [name.split()[-1] for name in names.values()]
+    for example in examples:
+        name = names[example.entity or ""]
+        known.append(name not in example.question or rng.random() > GROWN_SHARE)
+        grown = example.question.replace(name, f"{name} {rng.choice(last_words)}")
+        text = _varied(example.question, name, rng) if known[-1] else grown
+        texts.append(text.lower() if rng.random() < 0.3 else text)
     with memory.store.read() as view:
-        for example, text, heard in zip(examples, texts, memory.reader.hear(texts), strict=True):
+        for example, text, is_known, heard in zip(examples, texts, known, memory.reader.hear(texts), strict=True):
             found = find_candidates(view, TaggedText(text, heard), as_subject=True)[:40]
             if rng.random() < HIDDEN_SHARE:  # with its namesakes, which no text could tell from it
                 spans = [(c.start, c.end) for c in found if c.header.id == example.entity]
                 found = [candidate for candidate in found if (candidate.start, candidate.end) not in spans]
             ids = [candidate.header.id for candidate in found]
             if found:
-                yield [c.features for c in found], ids.index(example.entity) if example.entity in ids else -1
+                yield (
+                    [c.features for c in found],
+                    ids.index(example.entity) if is_known and example.entity in ids else -1,
+                )
 
 
 def fit(choices: list[Choice]) -> Features:

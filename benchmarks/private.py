@@ -27,7 +27,7 @@ def private_base(domains: list[Domain]) -> PrivateBase:
     rng, base = Random(0), PrivateBase([], [], [])
     for number, domain in enumerate(domains):
         columns = [rng.choice(relation.names) for relation in domain.relations]
-        entities = []
+        entities: list[tuple[str, str, dict[str, str]]] = []
         for name in domain.entities:
             kept = [at for at in range(len(columns)) if rng.random() < KEPT_SHARE]
             facts = {columns[at]: rng.choice(domain.relations[at].values) for at in kept}

@@ -148,10 +148,11 @@ class Transaction:
         self.slots.mark_fact(fact_key)
         entity, relation, value = tables.parts(fact_key)
         target, growth = tables.linked(value), (row is not None) - (stored is not None)
-        self._set(self.tables.facts, fact_key, row and tables.encode(row))
-        self._set(self.tables.uses, relation + entity + value, row and b"")
+        mark = None if row is None else b""
+        self._set(self.tables.facts, fact_key, None if row is None else tables.encode(row))
+        self._set(self.tables.uses, relation + entity + value, mark)
         if target:
-            self._set(self.tables.incoming, target + relation + entity, row and b"")
+            self._set(self.tables.incoming, target + relation + entity, mark)
             degree = self.view.degree(target) + growth
             self._set(self.tables.degrees, target, tables.number(degree) if degree else None)
         return growth

@@ -37,7 +37,7 @@ class _Rows:
 
     def __init__(self, width: int) -> None:
         self.full = faiss.IndexScalarQuantizer(width, faiss.ScalarQuantizer.QT_8bit_uniform, faiss.METRIC_INNER_PRODUCT)
-        self.full.train(np.full((2, width), LARGEST_COMPONENT, np.float32) * np.float32([[-1], [1]]))
+        self.full.train(np.array([[-LARGEST_COMPONENT] * width, [LARGEST_COMPONENT] * width], np.float32))
         self.codes: faiss.Index | None = None
         self.entities: list[bytes | None] = []
         self.row_of: dict[bytes, int] = {}

@@ -43,7 +43,7 @@ class Passage(NamedTuple):
     """One input of the encoder."""
 
     tokens: list[int]
-    roles: list[int]
+    roles: Sequence[int]
     windows: list[Window]
 
 

@@ -38,7 +38,8 @@ def triples(content):
         "Our facts,,\n\n" + CLEAN + ",,\n\n",
         CLEAN.replace(",", ", ").replace("\n", ",\n"),
         'Object,Property,SUBJECT\n"Søltővar",town,e1\nObject,Property,SUBJECT\nQ5,part of,e1',
-        '{"subject": "e1", "relation": "town", "object": "Søltővar"}\n\n{"subject": "e1", "property": "part of", "object": "Q5"}',
+        '{"subject": "e1", "relation": "town", "object": "Søltővar"}\n\n'
+        '{"subject": "e1", "property": "part of", "object": "Q5"}',
     ],
 )
 def test_files_as_people_save_them(content):

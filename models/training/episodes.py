@@ -66,7 +66,10 @@ class Episodes:
         roll = rng.random()
         if roll < 0.12:
             return rng.choice([variety.code(rng), f"{rng.choice(self.private_names).split()[0]} {variety.code(rng)}"])
-        return rng.choice(self.private_names if roll < 0.3 else self.names)
+        if roll < 0.2:  # "Bell's Corner" and "KX-450 Tourer" do not end where a name could
+            name, word = rng.choice(self.private_names), rng.choice(self.private_names).split()[-1]
+            return f"{name.split()[0]}'s {word}" if roll < 0.15 else f"{name} {word}"
+        return rng.choice(self.private_names if roll < 0.35 else self.names)
 
     def _any_value(self, rng: Random) -> str:
         return variety.literal(rng) if rng.random() < 0.4 else rng.choice(self.names)
@@ -165,9 +168,9 @@ class Episodes:
         for pid, name in zip(chosen, stored, strict=True):
             episode.add(self.vocabulary.fact(name, self._value(Predicate(pid), rng)))
         for at, pid in enumerate(chosen):
-            words = stored[at] if rng.random() < 0.25 else rng.choice(self._names(pid))
-            options = [other for other, rival in enumerate(chosen) if other == at or words not in self._names(rival)]
-            episode.examples.append(self._ask(self._generic(words, rng), self._any_name(rng), options, [at], rng))
+            asked = stored[at] if rng.random() < 0.25 else rng.choice(self._names(pid))
+            options = [other for other, rival in enumerate(chosen) if other == at or asked not in self._names(rival)]
+            episode.examples.append(self._ask(self._generic(asked, rng), self._any_name(rng), options, [at], rng))
         return episode
 
     def _made_up_sentence(self, rng: Random) -> tuple[Sentence, dict[str, list[str]]]:
@@ -177,7 +180,7 @@ class Episodes:
             for pid in rng.sample([pid for pid in self.corpus.patterns if Predicate(pid) in self.corpus.values], 2):
                 answers[pid] = [rng.choice(self.distinct_values[Predicate(pid)])]
                 parts.append(
-                    rng.choice(self.corpus.patterns[pid]).replace("[X]", subject).replace("[Y]", *answers[pid])
+                    rng.choice(self.corpus.patterns[pid]).replace("[X]", subject).replace("[Y]", answers[pid][0])
                 )
         else:
             for relation in rng.sample(rng.choice(self.split.domains).relations, 2):

@@ -138,7 +138,9 @@ def spelling_loss(network: Network, drafts: Drafts, chosen: Sequence[int]) -> tu
     """Decodes values from their slots alone. -> the loss, and for each value whether every token was right"""
     passages = [Passage([PAD, *drafts.spellings[at]], [*drafts.spellings[at], END], []) for at in chosen]
     (tokens, targets, segments, _), places = packed(passages, network.embeddings.device)
-    sources, destinations, length = [], [], drafts.values.shape[1]
+    sources: list[int] = []
+    destinations: list[int] = []
+    length = drafts.values.shape[1]
     for at, place in zip(chosen, places, strict=True):
         row, start, end = drafts.value_ranges[at]
         sources += range(row * length + start, row * length + end)

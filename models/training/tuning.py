@@ -14,7 +14,7 @@ from models import slots
 from models.network import Network
 from models.pack import Pack
 from models.t5 import multiply_in
-from models.text import Question, Vocabulary
+from models.text import Question, Vocabulary, relation_words
 from models.training import objective, variety
 from models.training.calibrate import accuracy, calibrate, joined, with_unanswerable
 from models.training.domains import training_domains
@@ -23,24 +23,28 @@ from models.training.trainer import optimise, product_dtype
 from models.weights import check_unused, load_network, load_t5, save_pack
 
 log = logging.getLogger(__name__)
-LEARNING_RATE = 5e-4
+LEARNING_RATE = 3e-4
 BATCH = 16
 HELD_OUT_SHARE = 0.2
 LEAST_FOR_CALIBRATION = 20
 REHEARSED = 16
+REHEARSAL_WEIGHT = 3
+NAMED_RELATIONS = 6  # in each step
 
 
 class Lesson(NamedTuple):
     question: str
     drafts: list[bytes]  # one for each of the entity's relations
     right: list[int]  # empty where the reader should abstain
+    entity: str
+    relations: dict[int, str]  # the labels of the drafts that are its own facts
 
 
 def _scores(network: Network, vocabulary: Vocabulary, lessons: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
     column = {draft: at for at, draft in enumerate(dict.fromkeys(d for lesson in lessons for d in lesson.drafts))}
     examples = [
         Example(vocabulary.question(question), None, [column[d] for d in drafts], [column[drafts[at]] for at in right])
-        for question, drafts, right in lessons
+        for question, drafts, right, *_ in lessons
     ]
     keys = [torch.from_numpy(array).to(network.embeddings.device) for array in slots.keys_of(list(column))]
     heard = objective.listen(network, [example.question for example in examples])
@@ -60,7 +64,9 @@ class _Rehearsal:
         at = rng.randrange(len(self.batches))
         now, before = objective.listen(self.network, self.batches[at]), self.before[at]
         tags = (now.mention_logits - before.mention_logits).square().mean() / 10
-        return 2 * (now.keys - before.keys).square().mean() + (now.words - before.words).square().mean() + tags
+        return REHEARSAL_WEIGHT * (
+            (now.keys - before.keys).square().mean() + (now.words - before.words).square().mean() + tags
+        )
 
 
 def tune_reader(
@@ -90,6 +96,11 @@ def tune_reader(
     def loss(step_rng: Random) -> Tensor:
         batch = step_rng.sample(taught, min(BATCH, len(taught)))
         batch = [lesson._replace(question=variety.reword(lesson.question, step_rng)) for lesson in batch]
+        # A relation that no example asks for would otherwise learn that it is never the answer.
+        for lesson in [lesson for lesson in batch if lesson.relations][:NAMED_RELATIONS]:
+            at, relation = step_rng.choice(list(lesson.relations.items()))
+            template = step_rng.choice(variety.GENERIC_QUESTIONS).replace("{r}", relation_words(relation))
+            batch.append(lesson._replace(question=template.replace("{}", lesson.entity), right=[at]))
         return objective.pointer_loss(*_scores(network, vocabulary, batch)) + rehearsal.drift(step_rng)
 
     which = f"{len(held_out)} held-out" if held_out else f"the {len(taught)} trained"

@@ -34,7 +34,9 @@ def _lesson(memory: Memory, view: View, place: str, example: Example) -> Lesson:
         right = [at for at, g in enumerate(kp) if any(plain(e.answer) in listed for e in view.evidence(header, g, 0))]
     if not right and not example.unanswerable:
         raise BadFile(f"{place}: {header.id!r} has no fact with this {'relation' if example.relation else 'answer'}.")
-    return Lesson(example.question, [group.drafts[0] for group in kp], right)
+    own = {at: next(view.evidence(header, group, 0), None) for at, group in enumerate(kp) if group.side is Side.OWN}
+    relations = {at: fact.relation_label for at, fact in own.items() if fact and fact.relation_label}
+    return Lesson(example.question, [group.drafts[0] for group in kp], right, header.label, relations)
 
 
 def _tune(settings: Settings, out: Path, paths: list[str]) -> Pack:

@@ -87,10 +87,17 @@ def _was_another(view: View, tagged: TaggedText, match: Match, exact: list[NameR
     )
 
 
+def _goes_on(tagged: TaggedText, match: Match, exact: list[NameRun]) -> bool:
+    """Whether the text goes on to spell a longer name: "Darvo" in "Darvo's Pantry"."""
+    longer = (run for run in exact if run.first == match.first and run.kind in (NameKind.LABEL, NameKind.ALIAS))
+    return any(tagged.is_content(at) for run in longer for at in range(match.last, run.last))
+
+
 def find_matches(view: View, tagged: TaggedText) -> list[Match]:
     exact = list(view.name_runs(tagged.words))
     matches = [Match(*run, loose=_is_whole(tagged, run.first, run.last)) for run in exact]
     matches = [match for match in matches if match.loose or match.kind is not NameKind.TAIL]
+    matches = [match for match in matches if not _goes_on(tagged, match, exact)]
     named_in_full = [(m.first, m.last) for m in matches if m.loose and m.kind is not NameKind.TAIL]
     unmatched = [(a, b) for a, b in tagged.runs if not any(first < b and a < last for first, last in named_in_full)]
     if unmatched or not tagged.runs:

@@ -13,7 +13,8 @@ class TaggedText:
     def __init__(self, text: str, heard: Heard) -> None:
         self.text, self.words = text, words(text)
         self.odds = list(self._word_odds(heard))
-        self.cased = any(map(str.isupper, text[1:])) and any(map(str.islower, text))
+        # Capitals tell nothing in a text that has them on every word, or on none but the first.
+        self.cased = any(map(str.isupper, text[1:])) and any(text[w.start].islower() for w in self.words if w.joint)
         self.runs = list(self._positive_runs())
 
     def _word_odds(self, heard: Heard) -> Iterator[float]:
