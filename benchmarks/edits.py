@@ -52,7 +52,7 @@ def main() -> None:
         with Memory(bench.settings(Path(folder))) as memory:
             import_rows(memory, map(entity, ids))
             before, times = _answers(memory, controls), []
-            memory.drafter.recent.clear()
+            memory.drafter.forget()
             for qid in edited:
                 edit = Edit(set=[Fact(relation=rows[qid]["relation"], object=rows[qid]["answer"])])
                 times.append(milliseconds(lambda change: memory.write(change).result(), Update(qid, edit)))

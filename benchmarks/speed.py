@@ -10,7 +10,7 @@ from random import Random
 from benchmarks.common import Bench, milliseconds, show, spread
 from benchmarks.graph import Graph
 from benchmarks.peers import Case, FactsAsText
-from benchmarks.server import Client, Server, serving
+from benchmarks.server import Client, Server
 from models.pack import Pack
 from models.training.variety import code
 
@@ -86,9 +86,9 @@ def main() -> None:
     graph, threads = Graph(bench), bench.settings(bench.work).threads
     cases = [Case(e.question, graph.label(e.entity or ""), graph.spelled(e.entity or "")) for e in graph.rich]
     peer = FactsAsText(Pack.load(bench.pack).manifest.base.model, bench.work, threads)
-    with serving(graph.sample_store(), bench.pack) as server:
+    with Server(graph.sample_store(), "--pack", bench.pack) as server:
         show("machine", processor(), f"{threads} threads", Client(server.port).call("GET", "/info")["engine"])
-        show("start to ready", f"{server.seconds_to_ready:.1f} s")
+        show("start to ready", f"{server.seconds_to_start:.1f} s")
         _latency(server, peer, cases)
         _throughput(server, peer, cases)
         for facts, rounds in ((20, WRITES), (500, 5)):

@@ -38,12 +38,13 @@ class Update:
     edit: Edit
     create: bool = False  # if absent; the label then defaults to the id
     expect: Expect | None = None
+    imported: bool = False  # leaves out what was erased
 
 
 @dataclass(frozen=True)
 class Delete:
     id: str
-    erase: bool = False  # also removes the facts that point at it
+    erase: bool = False  # also removes the facts that point at it, and bars it from imports
     expect: Expect | None = None
 
 
@@ -58,10 +59,19 @@ class Redraft:
 Change = Update | Delete | Redraft
 
 
+def erases(changes: Sequence[Change]) -> bool:
+    return any(isinstance(change, Delete) and change.erase for change in changes)
+
+
+class LogPosition(NamedTuple):
+    log: str
+    entry: int
+
+
 class Applied(NamedTuple):
     version: int
     created: bool = False
-    changed: bool = True
+    position: int = 0  # the store's sequence number after the change
 
 
 class Undrafted(Exception):

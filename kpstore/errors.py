@@ -9,6 +9,10 @@ class WriteFailed(StoreError):
     """The disk refused a change; the store is as it was."""
 
 
+class Unavailable(StoreError):
+    """The cluster's log cannot be reached just now."""
+
+
 class Rejected(Exception):
     """A change or a request that cannot be carried out as given."""
 
@@ -24,6 +28,10 @@ class NotFound(Rejected):
 
 class VersionConflict(Rejected):
     """The entity is not at the version that the change expects."""
+
+
+class TooLarge(Rejected):
+    """A change that the cluster's log cannot carry."""
 
 
 class BadFile(Rejected):

@@ -11,6 +11,7 @@ from kpstore.errors import StoreError
 
 FORMAT = 1
 _MANIFEST, _PARTIAL, _LOCK = "store.json", "store.partial", "owner.lock"
+KEY_FILE, ADDRESS_FILE = "api.key", "server.url"
 _GENERATIONS = ("data-", "pack-")
 
 
@@ -36,6 +37,14 @@ def flush(path: Path) -> None:
 
 def is_store(path: Path) -> bool:
     return (path / _MANIFEST).exists()
+
+
+def is_in_use(path: Path) -> bool:
+    try:
+        with FileLock(path / _LOCK, blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def read_manifest(path: Path) -> Manifest:

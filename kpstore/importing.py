@@ -142,7 +142,7 @@ class _Staging:
 
 def _update(entity: str, **fields: object) -> Update:
     # The rows were checked one by one; the limits of a single request do not apply to their sum.
-    return Update(entity, Edit().model_copy(update=fields), create=True)
+    return Update(entity, Edit().model_copy(update=fields), create=True, imported=True)
 
 
 def run_import(

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from enum import Enum
 from functools import lru_cache
-from hashlib import blake2b
 from typing import NamedTuple
 
 import regex
@@ -61,10 +60,6 @@ def join(run: list[Word]) -> str:
 
 def fold_name(text: str) -> str:
     return join(words(text))
-
-
-def name_hash(name_key: bytes) -> bytes:
-    return blake2b(name_key, digest_size=12).digest()
 
 
 def name_rows(header: Header) -> set[bytes]:

@@ -1,5 +1,6 @@
 """Keeps the slots in step with the records, inside a write transaction."""
 
+from functools import cache
 from hashlib import blake2b
 from itertools import islice
 
@@ -74,17 +75,18 @@ class SlotSync:
             self.mark_fact(row)
 
     def settle(self, drafts: Drafts) -> None:
-        incoming = set()
+        relation_label = cache(self.view.relation_label)
+        incoming: dict[tuple[bytes, bytes], bytes] = {}  # the first marked subject of each
         for fact_key in self._facts:
             entity, relation, value = tables.parts(fact_key)
             fact, source = self.view.fact(fact_key), None
             if fact and (text := self.view.spell(fact)):
-                source = Statement(self.view.relation_label(fact.relation), text)
+                source = Statement(relation_label(fact.relation), text)
             self._write(entity, Side.OWN + relation + value, source, drafts)
             if target := tables.linked(value):
-                incoming.add((target, relation))
-        for target, relation in incoming:
-            self._settle_incoming(target, relation, drafts)
+                incoming[target, relation] = min(entity, incoming.get((target, relation), entity))
+        for (target, relation), first in incoming.items():
+            self._settle_incoming(target, relation, first, drafts)
         for entity in self._headers:
             header = self.view.header(entity)
             source = Statement("description", header.description) if header and header.description else None
@@ -99,9 +101,11 @@ class SlotSync:
             spanned = Sentence(row.text, row.spans) if row and row.spans else None
             self._write(entity, Side.SENTENCE + sentence, spanned, drafts)
 
-    def _settle_incoming(self, target: bytes, relation: bytes, drafts: Drafts) -> None:
+    def _settle_incoming(self, target: bytes, relation: bytes, first_marked: bytes, drafts: Drafts) -> None:
         group = Side.INCOMING + relation
         wanted: dict[bytes, Source | None] = {s: None for s, _ in scan(self.txn, self.tables.slots, target + group)}
+        if len(wanted) == INCOMING_SLOTS and first_marked > max(wanted):  # most of a hub's facts are beyond its cap
+            return
         if self.view.header(target):
             for subject, _ in islice(scan(self.txn, self.tables.incoming, target + relation), INCOMING_SLOTS):
                 fact, name = self.view.fact(subject + relation + tables.link(target)), self.view.label(subject)

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import lmdb
 import lmdb.verify
 import msgspec
 
-from kpstore.changes import Applied, Change, Drafts, SpanFinder
+from kpstore import tables
+from kpstore.changes import Applied, Change, Drafts, LogPosition, SpanFinder
 from kpstore.errors import WriteFailed
 from kpstore.folder import damaged
 from kpstore.tables import Tables
@@ -16,68 +18,111 @@ from kpstore.transaction import Transaction
 from kpstore.view import View
 
 MAP_SIZE = 1 << 40  # address space only; resizing later would break open readers
+COPY_ROWS = 20_000
 _DAMAGE = (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.InvalidError, msgspec.DecodeError)
+
+
+class _Database:
+    def __init__(self, path: Path, create: bool = False, durable: bool = True) -> None:
+        self.path, file = path, path / "data.mdb"
+        if not create and not (file.is_file() and file.stat().st_size):  # LMDB would start an empty one
+            raise damaged(path.parent, "data.mdb is missing or empty")
+        try:
+            self.env = lmdb.open(str(path), MAP_SIZE, max_dbs=32, max_readers=512, sync=durable, create=False)
+        except lmdb.Error as error:
+            raise damaged(path.parent, error) from error
+        try:
+            # Reading past the end of a cut file kills the process. A sound file can lack unused last pages.
+            expected = (self.env.info()["last_pgno"] + 1) * self.env.stat()["psize"]
+            if file.stat().st_size < expected and lmdb.verify.verify(str(path)):
+                raise lmdb.CorruptedError("data.mdb is cut short")
+            self.tables = Tables(*(self.env.open_db(name.encode()) for name in Tables._fields))
+        except (lmdb.Error, lmdb.verify.VerifyError) as error:
+            self.env.close()
+            raise damaged(path.parent, error) from error
 
 
 class Store:
     def __init__(self, data: Path, writer: str, find_spans: SpanFinder, create: bool = False) -> None:
-        self.data, self.writer, self._find_spans = data, writer, find_spans
-        if not create and not ((data / "data.mdb").is_file() and self.size):  # LMDB would start an empty one
-            raise damaged(data.parent, "data.mdb is missing or empty")
-        try:
-            self._env = lmdb.open(str(data), MAP_SIZE, max_dbs=32, max_readers=512, readahead=False, create=False)
-        except lmdb.Error as error:
-            raise damaged(data.parent, error) from error
-        try:
-            self._check_length()
-            self._tables = Tables(*(self._env.open_db(name.encode()) for name in Tables._fields))
-        except (lmdb.Error, lmdb.verify.VerifyError) as error:
-            self._env.close()
-            raise damaged(data.parent, error) from error
+        self.writer, self._find_spans = writer, find_spans
+        self._database = _Database(data, create)
 
-    def _check_length(self) -> None:
-        # Reading past the end of a cut file kills the process. A sound file can lack unused last pages.
-        expected = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
-        if self.size < expected and lmdb.verify.verify(str(self.data)):
-            raise lmdb.CorruptedError("data.mdb is cut short")
+    @property
+    def data(self) -> Path:
+        return self._database.path
 
     @property
     def size(self) -> int:
-        return (self.data / "data.mdb").stat().st_size
+        env = self._database.env
+        return int((env.info()["last_pgno"] + 1) * env.stat()["psize"])
 
     def close(self) -> None:
-        self._env.close()
+        self._database.env.close()
+
+    def move_to(self, data: Path) -> None:
+        """From the writing thread. Snapshots that are open stay on the old data, which closes after the last."""
+        self._database = _Database(data)
 
     @contextmanager
     def read(self) -> Iterator[View]:
         """Keep it short: an open snapshot stops pages from being reused."""
+        database = self._database
         try:
-            with self._env.begin() as txn:
-                yield View(txn, self._tables)
+            with database.env.begin() as txn:
+                yield View(txn, database.tables)
         except _DAMAGE as error:
             raise damaged(self.data.parent, error) from error
 
-    def apply(self, changes: Sequence[Change], drafts: Drafts) -> list[Applied]:
-        """Commits all of the changes, durably, or none.
-
-        Raises `Undrafted` if they need slots that `drafts` lacks. Drafting thus happens outside the
-        transaction, and versions and names are checked again when the change comes back.
-        """
+    @contextmanager
+    def _writing(self) -> Iterator[Transaction]:
+        database = self._database
         try:
-            with self._env.begin(write=True) as txn:
-                transaction = Transaction(View(txn, self._tables), self.writer, self._find_spans)
-                applied = [transaction.apply(change) for change in changes]
-                transaction.finish(drafts)
-                return applied
+            with database.env.begin(write=True) as txn:
+                yield Transaction(View(txn, database.tables), self.writer, self._find_spans)
         except _DAMAGE as error:
             raise damaged(self.data.parent, error) from error
         except lmdb.Error as error:
             raise WriteFailed(f"The store cannot be written, and is unchanged. Is the disk full? ({error})") from error
 
+    def apply(self, changes: Sequence[Change], drafts: Drafts, position: LogPosition | None = None) -> list[Applied]:
+        """Commits all of the changes, durably, or none. In a cluster, `position` is committed with them.
+
+        Raises `Undrafted` if they need slots that `drafts` lacks. Drafting thus happens outside the
+        transaction, and versions and names are checked again when the change comes back.
+        """
+        with self._writing() as transaction:
+            return transaction.run(changes, drafts, position)
+
+    def rehearse(self, changes: Sequence[Change], drafts: Drafts) -> None:
+        """Raises what `apply` would, and changes nothing."""
+        with self._writing() as transaction:
+            transaction.run(changes, drafts, None)
+            transaction.txn.abort()
+
     def copy(self, target: Path) -> None:
-        """A compact, consistent copy, without the bytes of anything deleted."""
+        """A compact, consistent copy with no byte of anything deleted, and no record of which entities were.
+
+        It goes row by row: LMDB's own copy keeps deleted keys in its branch pages.
+        """
         target.mkdir()
+        copy = _Database(target, create=True, durable=False)
         try:
-            self._env.copy(str(target), compact=True)
+            with self.read() as view:
+                for name, table in zip(Tables._fields, copy.tables, strict=True):
+                    rows = _rows_to_copy(view, name)
+                    while chunk := list(islice(rows, COPY_ROWS)):
+                        with copy.env.begin(write=True) as txn:
+                            txn.cursor(table).putmulti(chunk, append=True)
+            copy.env.sync(True)
         except lmdb.Error as error:
             raise WriteFailed(f"Cannot copy the store to {target}. Is the disk full? ({error})") from error
+        finally:
+            copy.env.close()
+
+
+def _rows_to_copy(view: View, name: str) -> Iterator[tuple[bytes, bytes]]:
+    rows: Iterator[tuple[bytes, bytes]] = iter(view.txn.cursor(getattr(view.tables, name)))
+    if name in ("changes", "touched"):
+        entity_at = 8 if name == "changes" else 0
+        return (row for row in rows if view.txn.get(row[0][entity_at:], db=view.tables.entities))
+    return (row for row in rows if row[0] != tables.HOLDS_ERASED) if name == "meta" else rows

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 AFTER = b"\xff"  # sorts after any UTF-8
-SEQUENCE = b"sequence"
+SEQUENCE, LOG_POSITION, HOLDS_ERASED = b"sequence", b"log position", b"holds erased"
 
 
 class Tables(NamedTuple):
-    meta: Any  # SEQUENCE -> the number of the latest change
+    meta: Any  # the number of the latest change; the place in a cluster's log; whether compaction is due
     entities: Any  # entity -> Header
     facts: Any  # entity, relation, value -> FactRow
     sentences: Any  # entity, sentence -> SentenceRow
@@ -22,6 +22,7 @@ class Tables(NamedTuple):
     degrees: Any  # entity -> the number of facts that point at it
     names: Any  # folded name, kind, entity -> nothing
     retired: Any  # the hash of a name that an entity has lost -> nothing
+    erased: Any  # the hash of an id that imports must not bring back -> nothing
     changes: Any  # sequence number -> entity; the latest change of each entity only
     touched: Any  # entity -> its row in `changes`
     redrafts: Any  # "!", entity (or none, for all) -> how far its redraft has come
@@ -71,8 +72,12 @@ def key(text: str, longest: int = 64) -> bytes:
     """One part of a key. Parts end in NUL and sort as their texts do; a long text ends in its hash."""
     raw = text.encode()
     if len(raw) > longest or b"\0" in raw or b"\1" in raw:
-        raw = raw[:longest].replace(b"\0", b" ") + b"\1" + blake2b(raw, digest_size=12).hexdigest().encode()
+        raw = raw[:longest].replace(b"\0", b" ") + b"\1" + hashed(raw).hex().encode()
     return raw + b"\0"
+
+
+def hashed(part: bytes) -> bytes:
+    return blake2b(part, digest_size=12).digest()
 
 
 def parts(joined: bytes) -> list[bytes]:

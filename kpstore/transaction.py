@@ -1,11 +1,12 @@
 """Carries changes out on the tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from kpstore import tables
-from kpstore.changes import Applied, Change, Delete, Drafts, Redraft, SpanFinder, Undrafted, Update
+from kpstore.changes import Applied, Change, Delete, Drafts, LogPosition, Redraft, SpanFinder, Undrafted, Update
 from kpstore.errors import NotFound, VersionConflict
-from kpstore.names import NameKind, name_hash, name_rows, words
+from kpstore.names import NameKind, name_rows, words
 from kpstore.records import Edit, Fact, FactPattern
 from kpstore.slot_sync import EVERYTHING, SlotSync
 from kpstore.tables import FactRow, Header, SentenceRow, key, scan
@@ -21,7 +22,21 @@ class Transaction:
         self.sequence = view.sequence
         self._edits = 0  # rows of records written so far, to tell a change that changes nothing
 
-    def apply(self, change: Change) -> Applied:
+    def run(self, changes: Sequence[Change], drafts: Drafts, position: LogPosition | None) -> list[Applied]:
+        applied = [self._apply(change)._replace(position=self.sequence) for change in changes]
+        self.slots.settle(drafts)
+        if self.slots.undrafted:
+            raise Undrafted(list(self.slots.undrafted))
+        for entity in self.slots.rewritten:
+            self._log(entity)
+        changed = self.sequence != self.view.sequence
+        if changed:
+            self._set(self.tables.meta, tables.SEQUENCE, tables.number(self.sequence))
+        if changed or position:  # a change from outside the log ends the store's membership
+            self._set(self.tables.meta, tables.LOG_POSITION, tables.encode(position) if position else None)
+        return applied
+
+    def _apply(self, change: Change) -> Applied:
         if isinstance(change, Redraft):
             if change.everything:
                 self.slots.queue(EVERYTHING)
@@ -35,20 +50,14 @@ class Transaction:
             state = f"is at version {header.version}" if header else "does not exist"
             raise VersionConflict(f"The entity {change.id!r} {state}.", "If-Match")
         if isinstance(change, Update) and (header or change.create):
-            return self._update(header, change)
+            return self._import(header, change) if change.imported else self._update(header, change)
+        if isinstance(change, Delete) and change.erase:  # also one that is gone, whose bytes may linger
+            self._set(self.tables.erased, tables.hashed(key(change.id)), b"")
+            self._set(self.tables.meta, tables.HOLDS_ERASED, b"")
+            return self._delete(header or Header(change.id, ""), erase=True)
         if header is None:
             raise NotFound(change.id)
-        assert isinstance(change, Delete)
-        return self._delete(header, change.erase)
-
-    def finish(self, drafts: Drafts) -> None:
-        self.slots.settle(drafts)
-        if self.slots.undrafted:
-            raise Undrafted(list(self.slots.undrafted))
-        for entity in self.slots.rewritten:
-            self._log(entity)
-        if self.sequence != self.view.sequence:
-            self.txn.put(tables.SEQUENCE, tables.number(self.sequence), db=self.tables.meta)
+        return self._delete(header, erase=False)
 
     def _log(self, entity: bytes) -> None:
         now = tables.number(self.sequence)
@@ -61,6 +70,20 @@ class Transaction:
         self.txn.put(key(header.id), tables.encode(header), db=self.tables.entities)
         self.slots.mark_header(key(header.id))
         self._log(key(header.id))
+
+    def _import(self, old: Header | None, change: Update) -> Applied:
+        if not self.view.count(self.tables.erased):
+            return self._update(old, change)
+        if self.view.was_erased(change.id):
+            return Applied(0)
+
+        def kept(facts: list[Fact]) -> list[Fact]:
+            return [fact for fact in facts if not (fact.object_id and self.view.was_erased(fact.object_id))]
+
+        edit = change.edit
+        replaced = [FactPattern(relation=relation) for relation in {fact.relation for fact in edit.set}]
+        edit = edit.model_copy(update={"remove": replaced, "set": kept(edit.set), "add": kept(edit.add)})
+        return self._update(old, replace(change, edit=edit))
 
     def _update(self, old: Header | None, change: Update) -> Applied:
         entity, edit, edits = key(change.id), change.edit, self._edits
@@ -80,9 +103,11 @@ class Transaction:
         if edit.sentences is not None:
             self._set_sentences(entity, edit.sentences)
         if self._edits == edits:
-            return Applied(header.version, changed=False)
+            return Applied(header.version)
         self.sequence += 1
         self._save(header)
+        if old is None:
+            self._set(self.tables.erased, tables.hashed(entity), None)
         if old is None or old.label != header.label:
             self._respell(entity, is_new=old is None)
         return Applied(header.version, created=old is None)
@@ -93,7 +118,7 @@ class Transaction:
             self.txn.delete(row, db=self.tables.names)
             name, rest = tables.parts(row)
             if not rest.startswith(NameKind.TAIL):
-                self.txn.put(name_hash(name), b"", db=self.tables.retired)
+                self.txn.put(tables.hashed(name), b"", db=self.tables.retired)
         for row in after - before:
             self.txn.put(row, b"", db=self.tables.names)
 

@@ -92,6 +92,10 @@ class VectorIndex:
     def clear(self) -> None:
         self._rows, self.sequence = _Rows(self._rows.full.d), 0
 
+    def compact_into(self, folder: Path) -> None:
+        """Drops the replaced rows. Later saves go to `folder`."""
+        self._rows, self._folder, self.saved_sequence = self._rows.rebuilt(), folder, 0
+
     def update(self, vectors: dict[bytes, np.ndarray | None]) -> None:
         """None removes an entity."""
         faiss.omp_set_num_threads(1)

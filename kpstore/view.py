@@ -6,8 +6,11 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
+
 from kpstore import tables
-from kpstore.names import LONGEST_KEY, NameKind, Word, name_hash
+from kpstore.changes import LogPosition
+from kpstore.names import LONGEST_KEY, NameKind, Word
 from kpstore.records import QID
 from kpstore.tables import AFTER, FactRow, Header, SentenceRow, Side, Tables, key, scan
 
@@ -60,6 +63,18 @@ class View:
     @property
     def sequence(self) -> int:
         return int.from_bytes(self.txn.get(tables.SEQUENCE, b"", db=self.tables.meta))
+
+    @property
+    def log_position(self) -> LogPosition | None:
+        row = self.txn.get(tables.LOG_POSITION, db=self.tables.meta)
+        return None if row is None else msgspec.msgpack.decode(row, type=LogPosition)
+
+    @property
+    def holds_erased(self) -> bool:
+        return self.txn.get(tables.HOLDS_ERASED, db=self.tables.meta) is not None
+
+    def was_erased(self, entity_id: str) -> bool:
+        return self.txn.get(tables.hashed(key(entity_id)), db=self.tables.erased) is not None
 
     def count(self, table: Any) -> int:
         return int(self.txn.stat(table)["entries"])
@@ -141,7 +156,7 @@ class View:
 
     def was_a_name(self, name: str) -> bool:
         """Whether an entity was deleted or renamed while it had this folded name."""
-        return self.txn.get(name_hash(key(name, LONGEST_KEY)), db=self.tables.retired) is not None
+        return self.txn.get(tables.hashed(key(name, LONGEST_KEY)), db=self.tables.retired) is not None
 
     def name_runs(self, text_words: list[Word], through: int | None = None) -> Iterator[NameRun]:
         """Every run of words that is a name, or those that hold one word. A run grows while a name begins with it."""

@@ -15,6 +15,7 @@ from kpstore.store import Store
 
 log = logging.getLogger(__name__)
 REDRAFT_ROWS = 64
+Apply = Callable[[Sequence[Change], Drafts], list[Applied]]
 Drafter = Callable[[list[Source]], Drafts]
 
 
@@ -24,11 +25,11 @@ class Priority(IntEnum):
     BULK = 2
 
 
-def commit(store: Store, changes: Sequence[Change], draft: Drafter) -> list[Applied]:
+def commit(apply: Apply, changes: Sequence[Change], draft: Drafter) -> list[Applied]:
     drafts: Drafts = {}
     while True:
         try:
-            return store.apply(changes, drafts)
+            return apply(changes, drafts)
         except Undrafted as undrafted:
             drafts = {**drafts, **draft(undrafted.sources)}
 
@@ -41,8 +42,8 @@ def redrafts_pending(store: Store) -> int:
 class WriteQueue:
     """Interactive writes go first. Imports and the redraft queue take turns with what is left."""
 
-    def __init__(self, store: Store, draft: Drafter, after_commit: Callable[[], None]) -> None:
-        self._store, self._draft, self._after_commit = store, draft, after_commit
+    def __init__(self, store: Store, apply: Apply, draft: Drafter) -> None:
+        self._store, self._apply, self._draft = store, apply, draft
         self._queue: PriorityQueue[tuple[Priority, int, Sequence[Change], Future[list[Applied]]]] = PriorityQueue()
         self._tickets = itertools.count()
         self._admitting, self._closed = threading.Lock(), False
@@ -86,8 +87,7 @@ class WriteQueue:
             if background := future is self._redrafting:
                 self._redrafting = None
             try:
-                applied = commit(self._store, changes, self._draft)
-                self._after_commit()
+                applied = commit(self._apply, changes, self._draft)
                 self._resume_redrafts()
                 future.set_result(applied)
             except Exception as error:

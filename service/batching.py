@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import Generic, TypeVar
@@ -12,7 +13,7 @@ MAX_BATCH = 64
 
 
 class Overloaded(Exception):
-    """Too many requests are waiting."""
+    """Too many requests are waiting, or this one has waited too long."""
 
 
 def _deliver(futures: Sequence[asyncio.Future[Reply]], results: Sequence[Reply | Exception]) -> None:
@@ -28,9 +29,15 @@ def _deliver(futures: Sequence[asyncio.Future[Reply]], results: Sequence[Reply |
 class Batcher(Generic[Request, Reply]):
     """One thread takes whatever has arrived while it worked on the last batch."""
 
-    def __init__(self, run: Callable[[list[Request]], Sequence[Reply | Exception]], max_queue: int) -> None:
-        self._run, self._max_queue = run, max_queue
-        self._queue: SimpleQueue[tuple[Request, asyncio.Future[Reply]] | None] = SimpleQueue()
+    def __init__(
+        self,
+        run: Callable[[list[Request]], Sequence[Reply | Exception]],
+        max_queue: int,
+        deadline: float,
+        on_wait: Callable[[float], None],
+    ) -> None:
+        self._run, self._max_queue, self._deadline, self._on_wait = run, max_queue, deadline, on_wait
+        self._queue: SimpleQueue[tuple[Request, asyncio.Future[Reply], float] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="questions", daemon=True)
         self._thread.start()
 
@@ -41,7 +48,7 @@ class Batcher(Generic[Request, Reply]):
         if len(self) >= self._max_queue:
             raise Overloaded
         future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        self._queue.put((request, future))
+        self._queue.put((request, future, time.monotonic()))
         return await future
 
     def close(self) -> None:
@@ -53,10 +60,17 @@ class Batcher(Generic[Request, Reply]):
             taken = [self._queue.get()]
             while len(taken) < MAX_BATCH and not self._queue.empty():
                 taken.append(self._queue.get())
-            if waiting := [item for item in taken if item]:
-                requests, futures = zip(*waiting, strict=True)
-                futures[0].get_loop().call_soon_threadsafe(_deliver, futures, self._results(list(requests)))
-            if len(waiting) < len(taken):
+            now, requests, futures = time.monotonic(), [], []
+            for request, future, arrived in filter(None, taken):
+                self._on_wait(now - arrived)
+                if now - arrived > self._deadline:
+                    future.get_loop().call_soon_threadsafe(_deliver, [future], [Overloaded()])
+                else:
+                    requests.append(request)
+                    futures.append(future)
+            if requests:
+                futures[0].get_loop().call_soon_threadsafe(_deliver, futures, self._results(requests))
+            if None in taken:
                 return
 
     def _results(self, requests: list[Request]) -> Sequence[Reply | Exception]:

@@ -26,7 +26,9 @@ class Command(NamedTuple):
 _ENGINE = "store pack device threads cache"
 COMMANDS = {
     "serve": Command(
-        "serve", "answer questions over HTTP", f"{_ENGINE} host port demo api_key read_key max_queue max_upload"
+        "serve",
+        "answer questions over HTTP",
+        f"{_ENGINE} host port demo api_key read_key max_queue deadline max_upload log_format nats_url nats_replicas",
     ),
     "ask": Command(
         "ask",
@@ -47,6 +49,9 @@ COMMANDS = {
         f"{_ENGINE} out model revision data steps learning_rate",
         ("FILE", "*"),
     ),
+    "backup": Command("backup", "copy a store, even while it serves", f"{_ENGINE} url api_key", ("FOLDER", 1)),
+    "erase": Command("erase", "remove entities for good", f"{_ENGINE} url api_key", ("ID", "+")),
+    "prepare": Command("prepare", "download and export the model, to start offline later", "pack device cache"),
     "upgrade": Command("upgrade", "move a store to another pack", _ENGINE),
 }
 

@@ -42,8 +42,15 @@ def _linkable(view: View, entity: bytes) -> Header | None:
 class KpSpace:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.index = VectorIndex(store.data, WIDTH, f"{store.writer}-{POOLING}")
-        with store.read() as view:
+        self.reopen()
+
+    def compact(self) -> None:
+        self.index.compact_into(self._store.data)
+        self.save()
+
+    def reopen(self) -> None:
+        self.index = VectorIndex(self._store.data, WIDTH, f"{self._store.writer}-{POOLING}")
+        with self._store.read() as view:
             if self.index.sequence > view.sequence:  # the data is from an earlier backup
                 self.index.clear()
             if view.sequence - self.index.sequence > CATCH_UP_AT_ONCE:

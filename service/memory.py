@@ -1,50 +1,62 @@
 """The read path (link, look up, read) and the write path (validate, draft, commit, index) of one store."""
 
+import logging
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from importlib.metadata import version
-from itertools import islice
-from typing import Self
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Self
 
-from kpstore.changes import Applied, Change, Statement
-from kpstore.errors import Rejected
+from kpstore.changes import Applied, Change, Drafts, LogPosition, Source, Statement, erases
+from kpstore.errors import Rejected, WriteFailed
 from kpstore.folder import FORMAT, Folder
 from kpstore.importing import ImportFile, ImportReport, run_import
-from kpstore.tables import Header
-from kpstore.view import View
 from kpstore.write_queue import Priority, WriteQueue
 from models.reader import Heard, Reader
-from service import schemas
-from service.answering import CLEAR_WINNER, Choice, Pointed
+from service import replies, schemas
 from service.drafting import Drafter
+from service.errors import CommandError
 from service.kp_space import KpSpace
 from service.linking.linker import find_mentions
 from service.linking.tagged import TaggedText
+from service.metrics import Metrics
 from service.retrieval import Retriever, given_entities
-from service.schemas import Answer, AnswerRequest, LinkedEntity, Links, Ranking, Scored, UsedEntity
+from service.schemas import Answer, AnswerRequest, Links, Ranking
 from service.settings import Settings
 from service.stores import engine_for, open_store, pack_for
+from service.upkeep import Upkeep
 
-MAX_ALTERNATIVES = 10
+if TYPE_CHECKING:
+    from service.cluster.member import Member
+
+log = logging.getLogger(__name__)
 
 
 class Memory:
     def __init__(self, settings: Settings) -> None:
+        self.metrics = Metrics()
         with ExitStack() as opened:
             folder = Folder(settings.store)
             opened.callback(folder.release)
             self.pack = pack_for(folder, settings.pack)
             vocabulary, engine = self.pack.vocabulary(), engine_for(self.pack, settings)
-            self.store = open_store(folder, self.pack)
-            opened.callback(self.store.close)
             self.reader = Reader(engine, vocabulary, self.pack.manifest.calibration)
             self.drafter = Drafter(engine, vocabulary)
+            self.store = open_store(folder, self.pack)
+            opened.callback(self.store.close)
             self.space = KpSpace(self.store)
             opened.callback(self.space.save)
             self.retriever = Retriever(self.reader, self.space)
-            self.writes = WriteQueue(self.store, self.drafter, self.space.follow)
+            self.upkeep = Upkeep(folder, self.store, self.space)
+            try:
+                self.upkeep.compact_if_erased()
+            except WriteFailed as error:
+                log.error("The store still holds the bytes of an erased entity. %s", error)
+            self.cluster = self._join(settings, opened)
+            self.writes = WriteQueue(self.store, self.cluster.apply if self.cluster else self._apply, self._draft)
             opened.callback(self.writes.close)
+            self._watch()
             self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
@@ -53,12 +65,59 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
+    def _join(self, settings: Settings, opened: ExitStack) -> "Member | None":
+        if not settings.nats_url:
+            return None
+        if not find_spec("nats"):
+            raise CommandError("A cluster needs the extra `cluster`: scripts/install cluster")
+        from service.cluster.jetstream import JetStreamLog
+        from service.cluster.member import Member
+
+        journal = JetStreamLog(settings.nats_url, settings.nats_replicas)
+        member = Member(journal, self.store, self._apply, self._draft, self.upkeep)
+        opened.callback(member.close)
+        self.metrics.watch("log_lag", "Entries of the log that are not applied yet.", lambda: member.lag)
+        self.metrics.watch("log_connected", "Whether NATS can be reached.", lambda: member.connected)
+        return member
+
+    def _watch(self) -> None:
+        watch = self.metrics.watch
+        watch("queued_writes", "Changes waiting to be written.", self.writes.__len__)
+        watch("entities", "Entities in the store.", lambda: self._store_info().entities)
+        watch("facts", "Facts in the store.", lambda: self._store_info().facts)
+        watch(
+            "pending_redrafts",
+            "Renames whose slots are not all redrafted.",
+            lambda: self._store_info().pending_redrafts,
+        )
+        watch("store_bytes", "The size of the store's data.", lambda: self.store.size)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.cluster is None or self.cluster.ready.is_set()
+
+    def wait_until_ready(self) -> None:
+        while self.cluster and not self.cluster.ready.wait(0.1):
+            if self.cluster.refusal.done():
+                self.cluster.refusal.result()
+
+    @property
+    def position(self) -> int:
+        """The latest change that answers and searches use."""
+        return self.space.index.sequence
+
+    def warm_up(self) -> None:
+        """Loads the model, so that the first request does not wait for it."""
+        probe = Statement("state", "ready")
+        self.reader.point(self.reader.hear(["Is it ready?"])[0], self.drafter([probe])[probe])
+
     def write(self, change: Change) -> Future[list[Applied]]:
         """The future is done once the change is durable and the next answer will use it."""
         return self.writes.submit([change])
 
     def import_files(self, files: Sequence[ImportFile], report: ImportReport) -> None:
         try:
+            self.wait_until_ready()
             run_import(files, lambda changes: self.writes.submit(changes, Priority.BULK).result(), report)
             self.writes.finish_redrafts()
         except BaseException as error:
@@ -66,10 +125,20 @@ class Memory:
             raise
         report.status, report.progress = "done", 1
 
-    def warm_up(self) -> None:
-        """Loads the model, so that the first request does not wait for it."""
-        probe = Statement("state", "ready")
-        self.reader.point(self.reader.hear(["Is it ready?"])[0], self.drafter([probe])[probe])
+    def _draft(self, sources: list[Source]) -> Drafts:
+        with self.metrics.timing("draft"):
+            return self.drafter(sources)
+
+    def _apply(self, changes: Sequence[Change], drafts: Drafts, position: LogPosition | None = None) -> list[Applied]:
+        with self.metrics.timing("commit"):
+            applied = self.store.apply(changes, drafts, position)
+        with self.metrics.timing("index"):
+            self.space.follow()
+        self.metrics.writes.inc(len(changes))
+        if erases(changes):
+            self.drafter.forget()
+            self.upkeep.compact_if_erased()
+        return applied
 
     def least_confidence(self, asked: float | None) -> float:
         return self.reader.calibration.threshold if asked is None else asked
@@ -82,69 +151,56 @@ class Memory:
 
     def answer_all(self, requests: Sequence[AnswerRequest]) -> list[Answer | Rejected]:
         """The questions share the model's passes, and each gets the answer that it would get alone."""
-        results: dict[int, Answer | Rejected] = {}
+        self.metrics.batch_size.observe(len(requests))
+        with self.metrics.timing("encode"):
+            heard = iter(self.reader.hear([request.question for request in requests if request.knowledge != "none"]))
+        results: list[Answer | Rejected] = []
         to_spell: list[tuple[Answer, bytes]] = []
-        to_recall: list[tuple[Answer, str]] = []
-        heard = iter(self.reader.hear([request.question for request in requests if request.knowledge != "none"]))
-        for at, request in enumerate(requests):
+        for request in requests:
             try:
-                if request.knowledge == "none":
-                    with self.store.read() as view:
-                        given_entities(view, request)
-                    results[at] = answer = Answer(knowledge="none")
-                    to_recall.append((answer, request.question))
-                else:
-                    results[at] = self._look_up(request, next(heard), to_spell)
+                results.append(self._look_up(request, None if request.knowledge == "none" else next(heard), to_spell))
             except Rejected as error:
-                results[at] = error
-        for (answer, _), decoded in zip(to_spell, self.reader.spell([draft for _, draft in to_spell]), strict=True):
-            answer.answer, answer.answers = decoded.text, [decoded.text]
-        for (answer, _), decoded in zip(to_recall, self.reader.recall([text for _, text in to_recall]), strict=True):
-            answer.answer, answer.answers, answer.confidence = (
-                decoded.text,
-                [decoded.text],
-                round(decoded.probability, 4),
-            )
-        return [results[at] for at in range(len(requests))]
+                results.append(error)
+        answers = zip(results, requests, strict=True)
+        to_recall = [(a, r.question) for a, r in answers if isinstance(a, Answer) and r.knowledge == "none"]
+        if to_spell or to_recall:
+            with self.metrics.timing("decode"):
+                self._decode(to_spell, to_recall)
+        return results
 
-    def _look_up(self, request: AnswerRequest, heard: Heard, to_spell: list[tuple[Answer, bytes]]) -> Answer:
-        least = self.least_confidence(request.min_confidence)
-        with self.store.read() as view:
-            choice = self.retriever.resolve(view, request, heard, least)
-            answer = Answer(
-                knowledge=request.knowledge,
-                confidence=round(choice.confidence, 4),
-                reason=choice.reason,
-                entities=_used(choice),
-            )
+    def _look_up(self, request: AnswerRequest, heard: Heard | None, to_spell: list[tuple[Answer, bytes]]) -> Answer:
+        with self.metrics.timing("retrieve"), self.store.read() as view:
+            if heard is None:
+                given_entities(view, request)  # an unknown id is an error in every mode
+                return Answer(knowledge=request.knowledge)
+            choice = self.retriever.resolve(view, request, heard, self.least_confidence(request.min_confidence))
+            confidence, used = round(choice.confidence, 4), replies.used(choice)
+            answer = Answer(knowledge=request.knowledge, confidence=confidence, reason=choice.reason, entities=used)
             if choice.pointed and request.knowledge == "memory":
                 to_spell.append((answer, choice.pointed.group.drafts[choice.pointed.best]))
             elif choice.pointed:
-                _ground(view, choice.ranked[0][0].header, choice.pointed, request, answer)
+                replies.ground(view, choice.ranked[0][0].header, choice.pointed, request, answer)
         return answer
 
+    def _decode(self, to_spell: list[tuple[Answer, bytes]], to_recall: list[tuple[Answer, str]]) -> None:
+        decoded = self.reader.spell([draft for _, draft in to_spell]) + self.reader.recall([q for _, q in to_recall])
+        for (answer, _), (text, probability) in zip([*to_spell, *to_recall], decoded, strict=True):
+            answer.answer, answer.answers = text, [text]
+            if answer.knowledge == "none":
+                answer.confidence = round(probability, 4)
+
     def link(self, text: str) -> Links:
-        tagged, entities = TaggedText(text, self.reader.hear([text])[0]), []
+        tagged = TaggedText(text, self.reader.hear([text])[0])
         with self.store.read() as view:
-            for (best, score), *rest in find_mentions(view, tagged):
-                entities.append(
-                    LinkedEntity(
-                        **_scored(best.header, score).model_dump(),
-                        start=best.start,
-                        end=best.end,
-                        tie=score < CLEAR_WINNER * (score + sum(share for _, share in rest)),
-                        alternatives=[_scored(rival.header, share) for rival, share in rest[:MAX_ALTERNATIVES]],
-                    )
-                )
-        return Links(entities=entities)
+            return Links(entities=[replies.linked(bearers) for bearers in find_mentions(view, tagged)])
 
     def search(self, text: str, k: int) -> Ranking:
         with self.store.read() as view:
-            return Ranking(entities=[_scored(*hit) for hit in self.retriever.search(view, text, k)])
+            return Ranking(entities=[replies.scored(*hit) for hit in self.retriever.search(view, text, k)])
 
     def neighbours(self, entity_id: str, k: int) -> Ranking:
         with self.store.read() as view:
-            return Ranking(entities=[_scored(*hit) for hit in self.space.neighbours(view, entity_id, k)])
+            return Ranking(entities=[replies.scored(*hit) for hit in self.space.neighbours(view, entity_id, k)])
 
     def info(self) -> schemas.Info:
         manifest = self.pack.manifest
@@ -157,8 +213,13 @@ class Memory:
             revision=manifest.base.revision,
             min_confidence=manifest.calibration.threshold,
         )
+        return schemas.Info(
+            version=version("kpserve"), engine=self.reader.engine.name, pack=pack, store=self._store_info()
+        )
+
+    def _store_info(self) -> schemas.StoreInfo:
         with self.store.read() as view:
-            store = schemas.StoreInfo(
+            return schemas.StoreInfo(
                 format=FORMAT,
                 entities=view.count(view.tables.entities),
                 facts=view.count(view.tables.facts),
@@ -169,41 +230,3 @@ class Memory:
                 key_vectors=len(self.space.index),
                 index="exact" if self.space.index.is_exact else "approximate",
             )
-        return schemas.Info(version=version("kpserve"), engine=self.reader.engine.name, pack=pack, store=store)
-
-
-def _scored(header: Header, score: float) -> Scored:
-    return Scored(id=header.id, label=header.label, score=round(score, 4))
-
-
-def _used(choice: Choice) -> list[UsedEntity]:
-    if not choice.ranked:
-        return []
-    (best, score), *rest = choice.ranked
-    start, end = best.span or (None, None)
-    rivals = [_scored(rival.header, share) for rival, share in rest if rival.span == best.span or share > 0.1]
-    return [
-        UsedEntity(
-            id=best.header.id,
-            label=best.header.label,
-            score=round(score, 4),
-            version=best.header.version,
-            start=start,
-            end=end,
-            alternatives=rivals,
-        )
-    ]
-
-
-def _ground(view: View, header: Header, pointed: Pointed, request: AnswerRequest, answer: Answer) -> None:
-    """Fills the answer in with the stored spelling of the facts that the model pointed at."""
-    page = list(islice(view.evidence(header, pointed.group, pointed.best, request.offset), request.limit + 1))
-    best = next(view.evidence(header, pointed.group, pointed.best), None) if request.offset else next(iter(page), None)
-    if best is None:
-        answer.reason = "no_fact"
-        return
-    if len(page) > request.limit:
-        page.pop()
-        answer.next_offset = request.offset + request.limit
-    answer.answer, answer.answers = best.answer, [found.answer for found in page]
-    answer.evidence = [schemas.Evidence(**found._asdict()) for found in page]

@@ -105,9 +105,12 @@ class KpShape(BaseModel):
 class Written(BaseModel):
     id: str
     version: int
+    position: int = Field(description="Send it as `X-Min-Position`, and any server of a cluster waits for this write.")
 
 
-class EntitySummary(Written):
+class EntitySummary(BaseModel):
+    id: str
+    version: int
     label: str
     description: str | None
 

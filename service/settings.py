@@ -31,6 +31,12 @@ class Settings(BaseSettings):
     api_key: Key | None = Field(None, description="the bearer key")
     read_key: Key | None = Field(None, description="a second key, which cannot write")
     max_queue: int = Field(512, ge=1, description="waiting requests beyond this get 429")
+    deadline: float = Field(
+        10, gt=0, allow_inf_nan=False, description="a question that waits longer (seconds) gets 429"
+    )
+    log_format: Literal["auto", "json", "text"] = Field("auto", description="auto is text on a terminal, else json")
+    nats_url: str | None = Field(None, description="join the cluster on these NATS servers, comma-separated")
+    nats_replicas: int = Field(3, ge=1, le=5, description="copies that NATS keeps of a new log")
     max_upload: int = Field(2 * 1024**3, ge=1, description="bytes in one request to /imports")
 
     url: str | None = Field(None, description="use this running server, not a store's folder")

@@ -100,6 +100,6 @@ def _redraft(data: Path, pack: Pack, drafter: Drafter, progress: Callable[[int, 
             total = sum(map(view.count, [view.tables.facts, view.tables.entities, view.tables.sentences]))
         done = 0
         while redrafts_pending(store):
-            commit(store, [Redraft(UPGRADE_ROWS)], drafter)
+            commit(store.apply, [Redraft(UPGRADE_ROWS)], drafter)
             done = min(total, done + UPGRADE_ROWS)
             progress(done, total)

@@ -3,11 +3,12 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks.server import Server
 from models.pack import DEFAULT_PACK, Pack
 from service.commands.serve import DEMO
 from service.memory import Memory
 from service.settings import Settings
-from tests.helpers import Server, import_text
+from tests.helpers import import_text
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)

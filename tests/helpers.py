@@ -1,19 +1,13 @@
 import os
-import re
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-import httpx
-
+from benchmarks.server import KPSERVE
 from kpstore.changes import Update
 from kpstore.importing import ImportFile, ImportReport
 from kpstore.records import Edit, Entity
 from service.schemas import AnswerRequest
-
-KPSERVE = [sys.executable, "-m", "service"]
 
 
 def facts(**values):
@@ -63,32 +57,5 @@ def one_message(result):
     return line
 
 
-class Server:
-    def __init__(self, store, *flags, **options):
-        self.store, self.log = store, tempfile.NamedTemporaryFile("w+")  # noqa: SIM115
-        command = [*KPSERVE, "serve", "--store", str(store), "--port", "0", *flags]
-        self.process = subprocess.Popen(command, stderr=self.log, **options)
-        deadline = time.monotonic() + 300
-        while not (address := re.search(r"Serving .* on http://\S+:(\d+)", self.output)):
-            if self.process.poll() is not None or time.monotonic() > deadline:
-                self.process.kill()
-                raise AssertionError(self.output)
-            time.sleep(0.02)
-        self.url = f"http://127.0.0.1:{address[1]}"
-        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
-
-    @property
-    def output(self):
-        return Path(self.log.name).read_text()
-
-    def answer(self, question, **fields):
-        return self.http.post("/answer", json={"question": question, **fields}).raise_for_status().json()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.http.close()
-        self.process.terminate()
-        self.process.wait(60)
-        self.log.close()
+def files_holding(folder, *needles):
+    return [file for file in folder.rglob("*") if file.is_file() and any(n in file.read_bytes() for n in needles)]

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from tests.helpers import Server, facts
+from benchmarks.server import Server
+from tests.helpers import facts
 
 
 def upload(http, *contents):

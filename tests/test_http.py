@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.server import Server
 from service.http.access import Access
 from service.settings import Settings
-from tests.helpers import Server, facts
+from tests.helpers import facts
 
 JSON = {"Content-Type": "application/json"}
 
@@ -209,7 +210,7 @@ def test_keys(tmp_path):
             ]
             is_open, writes = path in ("/healthz", "/readyz", "/metrics"), method in ("put", "patch", "delete")
             assert (statuses[0] == 401) != is_open
-            assert (statuses[1] == 403) == (writes or path == "/imports")
+            assert (statuses[1] == 403) == (writes or path in ("/imports", "/backup"))
             assert statuses[2] not in (401, 403)
         assert "writer-key" not in server.output
 

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from models import slots, writer
+from models.engines.onnx_engine import OnnxEngine, cached_files
 from models.engines.torch_engine import TorchEngine
 from models.errors import ModelError
 from models.pack import SHIPPED
@@ -15,6 +17,7 @@ from models.spans import salient_spans
 from models.t5 import Decoder, Encoder, Projection, segment_mask
 from models.text import END, PAD, relation_words
 from models.weights import load_network, load_t5
+from service.settings import Settings
 
 FACTS = [("capital", "Berlin"), ("date of birth", "1867-11-07"), ("tolerance", "<2 mm"), ("owner", "Marn Holdings Ltd")]
 QUESTIONS = [
@@ -99,11 +102,6 @@ def test_engines_agree_with_fp32(pack, t5, demo, engine):
 
 
 def test_the_cpu_engine_is_really_int8(pack):
-    import onnx
-
-    from models.engines.onnx_engine import OnnxEngine, cached_files
-    from service.settings import Settings
-
     OnnxEngine(pack, Settings().cache, 1)
     graph = onnx.load(cached_files(pack, Settings().cache)["listen"]).graph
     assert sum(node.op_type == "MatMulNBits" for node in graph.node) == 4 * 8

@@ -10,11 +10,11 @@ from pathlib import Path
 from fastapi import Response
 
 from kpstore.errors import StoreError
+from kpstore.folder import KEY_FILE
 from service.http.problems import problem
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
-KEY_FILE = "api.key"
 OPEN_PATHS = frozenset(["/", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"])
 READING_POSTS = frozenset(["/answer", "/link", "/search"])
 
@@ -61,8 +61,8 @@ class Access:
         if secrets.compare_digest(given, self.key.encode()):
             return None
         if self.read_key and secrets.compare_digest(given, self.read_key.encode()):
-            reads = method in ("GET", "HEAD") or path in READING_POSTS
-            return None if reads else problem(403, "Authorization: this key cannot write.")
+            reads = path in READING_POSTS or (method in ("GET", "HEAD") and path != "/backup")
+            return None if reads else problem(403, "Authorization: this key can neither write nor back up.")
         return problem(
             401, "Authorization: send `Bearer` and the server's key.", headers={"WWW-Authenticate": "Bearer"}
         )

@@ -1,30 +1,33 @@
 """Puts the routes together."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
+from tempfile import TemporaryFile
 
 from fastapi import APIRouter, FastAPI, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import RedirectResponse, StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from kpstore.errors import Unavailable
 from service.batching import Batcher
 from service.http.access import Access
 from service.http.entities import entity_routes
 from service.http.front_door import FrontDoor
 from service.http.imports import import_routes
-from service.http.metrics import Metrics
 from service.http.problems import MEDIA_TYPE, Problem, answer_errors
 from service.http.questions import question_routes
 from service.jobs import ImportJobs
 from service.memory import Memory
-from service.schemas import Answer, AnswerRequest, Info
+from service.schemas import Info
 from service.settings import Settings
 
+TAR = "application/x-tar"
 MAX_BODY = 8 * 1024**2
 
 
-def _status_routes(memory: Memory, metrics: Metrics) -> APIRouter:
+def _status_routes(memory: Memory) -> APIRouter:
     router = APIRouter(tags=["status"])
 
     @router.get("/healthz")
@@ -33,8 +36,10 @@ def _status_routes(memory: Memory, metrics: Metrics) -> APIRouter:
 
     @router.get("/readyz")
     async def readiness() -> dict[str, str]:
-        """The port opens only once the model is loaded, so this checks that the store can be read."""
+        """The port opens only once the model is loaded, and a cluster's server must also have caught up."""
         memory.info()
+        if not memory.is_ready:
+            raise Unavailable("This server has not caught up with its cluster yet.")
         return {"status": "ready"}
 
     @router.get("/info")
@@ -43,7 +48,14 @@ def _status_routes(memory: Memory, metrics: Metrics) -> APIRouter:
 
     @router.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(memory.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @router.get("/backup", response_class=StreamingResponse, responses={200: {"content": {TAR: {}}}})
+    def backup() -> Response:
+        """The store as of now, as a tar file. `kpserve backup` unpacks it."""
+        file = TemporaryFile()  # noqa: SIM115 (it closes when the response lets go of it)
+        memory.upkeep.archive(file)
+        return StreamingResponse(iter(partial(file.read, 1 << 20), b""), media_type=TAR)
 
     @router.get("/", include_in_schema=False)
     async def home() -> Response:
@@ -53,18 +65,9 @@ def _status_routes(memory: Memory, metrics: Metrics) -> APIRouter:
 
 
 def create_app(memory: Memory, settings: Settings) -> FastAPI:
-    metrics = Metrics()
-
-    def answer_all(requests: list[AnswerRequest]) -> Sequence[Answer | Exception]:
-        metrics.batch_size.observe(len(requests))
-        return memory.answer_all(requests)
-
-    questions = Batcher(answer_all, settings.max_queue)
-    metrics.watch("queued_questions", "Questions waiting for the model.", questions.__len__)
-    metrics.watch("queued_writes", "Changes waiting to be written.", memory.writes.__len__)
-    metrics.watch("entities", "Entities in the store.", lambda: memory.info().store.entities)
-    metrics.watch("facts", "Facts in the store.", lambda: memory.info().store.facts)
-    metrics.watch("store_bytes", "The size of the store's data file.", lambda: memory.store.size)
+    waited = memory.metrics.stages.labels("queue").observe
+    questions = Batcher(memory.answer_all, settings.max_queue, settings.deadline, waited)
+    memory.metrics.watch("queued_questions", "Questions waiting for the model.", questions.__len__)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -81,10 +84,10 @@ def create_app(memory: Memory, settings: Settings) -> FastAPI:
         max_body_size=MAX_BODY,
         responses={"4XX": problems},
     )
-    app.include_router(question_routes(memory, questions, metrics))
+    app.include_router(question_routes(memory, questions))
     app.include_router(entity_routes(memory, settings.max_queue))
     app.include_router(import_routes(ImportJobs(memory), settings.max_upload))
-    app.include_router(_status_routes(memory, metrics))
+    app.include_router(_status_routes(memory))
     answer_errors(app)
-    app.add_middleware(FrontDoor, access=Access.of(settings), metrics=metrics)
+    app.add_middleware(FrontDoor, access=Access.of(settings), memory=memory)
     return app

@@ -49,16 +49,18 @@ Precondition = Annotated[Expect | None, Depends(precondition)]
 def entity_routes(memory: Memory, max_queue: int) -> APIRouter:
     router = APIRouter(tags=["entities"])
 
-    async def write(change: Change) -> Applied:
+    async def write(change: Change, response: Response) -> Applied:
         if len(memory.writes) >= max_queue:
             raise Overloaded
-        return (await asyncio.wrap_future(memory.write(change)))[0]
+        [applied] = await asyncio.wrap_future(memory.write(change))
+        response.headers["X-Position"] = str(applied.position)
+        return applied
 
     async def update(change: Update, response: Response) -> Written:
-        applied = await write(change)
+        applied = await write(change, response)
         response.status_code = 201 if applied.created else 200
         response.headers["ETag"] = f'"{applied.version}"'
-        return Written(id=change.id, version=applied.version)
+        return Written(id=change.id, version=applied.version, position=applied.position)
 
     @router.get("/kp")
     def list_entities(
@@ -94,8 +96,11 @@ def entity_routes(memory: Memory, max_queue: int) -> APIRouter:
         return await update(Update(entity, body, expect=expect), response)
 
     @router.delete("/kp/{qid}", status_code=204)
-    async def delete_entity(entity: EntityId, expect: Precondition) -> None:
-        """Other entities' facts that point at it stay, as text."""
-        await write(Delete(entity, expect=expect))
+    async def delete_entity(entity: EntityId, expect: Precondition, response: Response, erase: bool = False) -> None:
+        """Other entities' facts that point at it stay, as text.
+
+        `erase` removes those too, rewrites the store without the entity's bytes, and bars it from imports.
+        """
+        await write(Delete(entity, erase, expect), response)
 
     return router

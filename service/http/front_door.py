@@ -1,36 +1,74 @@
-"""What every request passes: the access check, and the metrics."""
+"""What every request passes: its id, the access check, the wait for a position, the metrics and the log."""
 
+import asyncio
+import logging
+import re
+import secrets
 import time
 from http import HTTPMethod
 
+from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.http.access import Access
-from service.http.metrics import Metrics
+from service.http.access import OPEN_PATHS, Access
+from service.http.problems import problem
+from service.logs import request_id
+from service.memory import Memory
+
+log = logging.getLogger("service.requests")
+POSITION_SECONDS = 5.0
+_REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
+_UNLOGGED = frozenset(["/healthz", "/readyz", "/metrics"])
 
 
 class FrontDoor:
-    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
-        self.app, self.access, self.metrics = app, access, metrics
+    def __init__(self, app: ASGIApp, access: Access, memory: Memory) -> None:
+        self.app, self.access, self.memory = app, access, memory
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
         # Routes see the path still percent-encoded, so that an id may hold a slash.
-        scope["path"] = scope["raw_path"].decode("latin-1")
-        started, status = time.perf_counter(), 500
+        path = scope["path"] = scope["raw_path"].decode("latin-1")
+        headers, started, status = dict(scope["headers"]), time.perf_counter(), 500
+        given_id = headers.get(b"x-request-id", b"")
+        own_id = given_id if _REQUEST_ID.fullmatch(given_id) else secrets.token_hex(8).encode()
+        request_id.set(own_id.decode())
 
         async def watched(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if message["type"] == "http.response.start":
+                status, message["headers"] = message["status"], [*message["headers"], (b"x-request-id", own_id)]
             await send(message)
 
         try:
-            refusal = self.access.refusal(scope["method"], scope["path"], dict(scope["headers"]))
+            refusal = self.access.refusal(scope["method"], path, headers)
+            if refusal is None and path not in OPEN_PATHS:
+                refusal = await self._too_early(headers.get(b"x-min-position"))
             await (refusal or self.app)(scope, receive, watched)
         finally:
-            method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
-            route = getattr(scope.get("route"), "path", "other")
-            self.metrics.requests.labels(method, route, status).inc()
-            self.metrics.seconds.labels(method, route).observe(time.perf_counter() - started)
+            self._record(scope, status, time.perf_counter() - started)
+
+    async def _too_early(self, position: bytes | None) -> Response | None:
+        if not self.memory.is_ready:
+            return problem(503, "This server has not caught up with its cluster yet.", headers={"Retry-After": "1"})
+        if position is None:
+            return None
+        if not (position.isdigit() and len(position) < 20):
+            return problem(422, "X-Min-Position: give the `X-Position` of an earlier write.")
+        deadline = time.monotonic() + POSITION_SECONDS
+        while self.memory.position < int(position):
+            if time.monotonic() > deadline:
+                return problem(503, "X-Min-Position: this server has not come that far.", headers={"Retry-After": "1"})
+            await asyncio.sleep(0.003)
+        return None
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+        route, metrics = getattr(scope.get("route"), "path", "other"), self.memory.metrics
+        metrics.requests.labels(method, route, status).inc()
+        metrics.seconds.labels(method, route).observe(seconds)
+        if route not in _UNLOGGED and log.isEnabledFor(logging.INFO):
+            fields = {"method": method, "route": route, "status": status, "ms": round(1000 * seconds, 2)}
+            log.info("request", extra={"fields": fields})

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from kpstore.errors import NotFound, Rejected, StoreError, VersionConflict, WriteFailed
+from kpstore.errors import NotFound, Rejected, StoreError, TooLarge, Unavailable, VersionConflict, WriteFailed
 from kpstore.records import describe
 from models.errors import ModelError
 from service.batching import Overloaded
@@ -18,6 +18,7 @@ from service.batching import Overloaded
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 MAX_ERRORS = 20
+_REJECTIONS: dict[type[Rejected], int] = {NotFound: 404, VersionConflict: 412, TooLarge: 413}
 
 
 class FieldError(BaseModel):
@@ -61,12 +62,14 @@ def _respond(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return problem(error.status_code, str(error.detail), headers=error.headers)
     if isinstance(error, Rejected):
-        status = 412 if isinstance(error, VersionConflict) else 404 if isinstance(error, NotFound) else 422
+        status = _REJECTIONS.get(type(error), 422)
         if error.field:
             return _invalid(status, [FieldError(field=error.field, message=str(error))])
         return problem(status, str(error))
     if isinstance(error, Overloaded):
         return problem(429, "Too many requests are waiting.", headers={"Retry-After": "1"})
+    if isinstance(error, Unavailable):
+        return problem(503, str(error), headers={"Retry-After": "1"})
     if isinstance(error, ClientDisconnect):
         return problem(400, "The request was cut short.")
     if isinstance(error, StoreError | ModelError):

@@ -3,21 +3,20 @@
 from fastapi import APIRouter
 
 from service.batching import Batcher
-from service.http.metrics import Metrics
 from service.memory import Memory
 from service.schemas import Answer, AnswerRequest, LinkRequest, Links, Ranking, SearchRequest
 
 MAX_BODY = 64 * 1024
 
 
-def question_routes(memory: Memory, questions: Batcher[AnswerRequest, Answer], metrics: Metrics) -> APIRouter:
+def question_routes(memory: Memory, questions: Batcher[AnswerRequest, Answer]) -> APIRouter:
     router = APIRouter(tags=["questions"], max_body_size=MAX_BODY)
 
     @router.post("/answer")
     async def answer(request: AnswerRequest) -> Answer:
         """Answers from the KPs of the entities in the question, or says why it cannot."""
         reply = await questions.submit(request)
-        metrics.answers.labels(request.knowledge, reply.reason or "answered").inc()
+        memory.metrics.answers.labels(request.knowledge, reply.reason or "answered").inc()
         return reply
 
     @router.post("/link")

@@ -1,0 +1,1 @@
+"""Several servers that follow one ordered log of changes."""
