@@ -21,7 +21,7 @@ from benchmarks.retrieval import with_typo
 from models.training.corpus import is_development_domain, is_development_subject
 from models.training.domains import training_domains
 from service.examples import Example
-from service.linking.linker import WEIGHTS, Features, find_candidates
+from service.linking.linker import CALLED_OTHERWISE, WEIGHTS, Features, find_candidates
 from service.linking.tagged import TaggedText
 from service.memory import Memory
 
@@ -49,7 +49,8 @@ def _choices(memory: Memory, examples: Sequence[Example], names: dict[str, str],
         texts.append(text.lower() if rng.random() < 0.3 else text)
     with memory.store.read() as view:
         for example, text, is_known, heard in zip(examples, texts, known, memory.reader.hear(texts), strict=True):
-            found = find_candidates(view, TaggedText(text, heard), as_subject=True)[:40]
+            found = find_candidates(view, TaggedText(text, heard), as_subject=True)
+            found = [candidate for candidate in found if candidate.penalty > CALLED_OTHERWISE][:40]
             if rng.random() < HIDDEN_SHARE:  # with its namesakes, which no text could tell from it
                 spans = [(c.start, c.end) for c in found if c.header.id == example.entity]
                 found = [candidate for candidate in found if (candidate.start, candidate.end) not in spans]

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from kpstore.changes import Applied, Change, Update
 from kpstore.errors import BadFile, WriteFailed
 from kpstore.formats import read_rows
-from kpstore.formats.rows import BadRow, EntityRow, Row
+from kpstore.formats.rows import BadRow, EntityRow, Notice, Row
 from kpstore.records import Edit, Fact
 
 MAX_BAD_ROWS_KEPT = 1000
@@ -55,6 +55,7 @@ class ImportReport(BaseModel):
     facts: int = 0
     bad_row_count: int = 0
     bad_rows: list[RowProblem] = Field(default_factory=list, description=f"The first {MAX_BAD_ROWS_KEPT}.")
+    notices: list[str] = Field(default_factory=list)
     error: str | None = None
 
 
@@ -78,6 +79,9 @@ class _Staging:
         database.executescript(_SCHEMA)
 
     def add(self, row: Row) -> None:
+        if isinstance(row, Notice):
+            self.report.notices.append(row.message)
+            return
         self.report.rows += 1
         if isinstance(row, BadRow):
             self.report.bad_row_count += 1

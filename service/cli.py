@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import sys
 from importlib import import_module
 from importlib.metadata import version
 from typing import Literal, NamedTuple, get_args, get_origin
@@ -14,6 +13,8 @@ from kpstore.records import describe
 from models.errors import ModelError
 from service.errors import CommandError
 from service.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class Command(NamedTuple):
@@ -93,10 +94,10 @@ def main(argv: list[str] | None = None) -> int:
         return int(import_module(f"service.commands.{command.module}").run(Settings(**given), arguments))
     except ValidationError as error:
         causes = (f"{describe(item['loc']).replace('_', '-')}: {item['msg']}" for item in error.errors())
-        print(f"kpserve: {'; '.join(causes)}", file=sys.stderr)
+        log.error("kpserve: %s", "; ".join(causes))
         return 2
     except (CommandError, StoreError, ModelError, Rejected, OSError) as error:
-        print(f"kpserve: {error}", file=sys.stderr)
+        log.error("kpserve: %s", error)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -1,7 +1,7 @@
 """Decides which entities a question may be about: those given, linked, or found by KP search."""
 
 from kpstore.errors import NotFound
-from kpstore.tables import Header, key
+from kpstore.tables import Header, Side, key
 from kpstore.view import View
 from models.reader import Heard, Reader
 from models.searcher import encode_query
@@ -62,7 +62,8 @@ class Retriever:
         subjects = [Subject(reference.header, BORNE_OUT, (start, end)) for reference in fitting]
         # The description names relations of its own, so the reader gets the question with a name in its place.
         [heard] = self._reader.hear([tagged.text[:start] + fitting[0].header.label + tagged.text[end:]])
-        return choose(view, self._reader, heard, subjects, least)
+        choice = choose(view, self._reader, heard, subjects, least)
+        return None if choice.pointed and choice.pointed.group.side is Side.DESCRIPTION else choice
 
 
 def _linking_failed(tagged: TaggedText, choice: Choice) -> bool:

@@ -53,7 +53,7 @@ def one_message(result):
     """The command failed with one line, and no traceback."""
     assert result.returncode != 0
     assert "Traceback" not in result.stderr
-    [line] = [line for line in result.stderr.splitlines() if line.startswith("kpserve: ")]
+    [line] = [line for line in result.stderr.splitlines() if "kpserve: " in line]
     return line
 
 

@@ -71,6 +71,11 @@ def test_an_entity_table_has_a_column_for_each_relation():
     assert [(fact.relation, fact.object) for fact in row.facts] == [("List Price", "$5")]
 
 
+def test_a_further_column_of_triples_is_left_out_and_said_so():
+    notice, row = rows("subject,relation,object,source\na,r,x,a letter\n")
+    assert "source" in notice.message and row.object == "x"
+
+
 def test_quotes_in_tsv_are_letters():
     table = 'subject\trelation\tobject\na\ttitle\t"Heroes" live\nb\tsize\t"big\nc\tsize\t5"\n'
     assert [row[2] for row in triples(table)] == ['"Heroes" live', '"big', '5"']
@@ -107,11 +112,10 @@ def test_a_bad_json_line_names_its_cause(line, cause):
         ("e1,motto,None\n", "no header"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (gzip.compress(CLEAN.encode() * 50)[:-12], "cut short"),
-        ("subject,relation,object,source\n", "'source'"),
         ("id,label,town,town\n", "twice"),
         ('[\n{"id": "a"}\n]', "JSON Lines"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_an_unusable_file_is_refused_with_the_reason(content, cause):
     with pytest.raises(BadFile, match=cause):

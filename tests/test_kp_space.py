@@ -25,6 +25,12 @@ def test_auto_falls_back_to_search(demo):
     assert ask(demo, "Where was the Swedish chemist who discovered radium born?").answer is None
 
 
+@pytest.mark.parametrize("question", ["What is the capital of Tarn Isle?", "Name the capital of Tarn Isle."])
+def test_search_does_not_answer_for_a_missing_subject(memory, question):
+    put(memory, "port", "Oldport", facts(type="city", country="Tarn Isle"), description="capital of Tarn Isle")
+    assert ask(memory, question).answer is None
+
+
 def test_search_alone_answers(demo):
     assert ask(demo, "What is the capital of Germany?", retrieval="search").answer == "Berlin"
 

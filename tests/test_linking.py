@@ -65,6 +65,11 @@ def test_a_similar_product_never_stands_in(memory):
         assert ask(memory, f"What is the price of {name}?").answer is None, name
 
 
+def test_part_of_a_name_is_no_stand_in_for_another_place(memory):
+    put(memory, "ny", "New York", facts(mayor="Ann Reed"))
+    assert ask(memory, "Who is the mayor of York?").reason == "no_entity"
+
+
 def test_a_deleted_name_is_no_typo_for_another(memory):
     put(memory, "a", "Fennick Hall", facts(owner="Ann"))
     put(memory, "b", "Fenwick Hall", facts(owner="Bo"))

@@ -160,12 +160,12 @@ def test_tuning_teaches_new_wording_and_leaves_the_kps(store, tmp_path, pack):
     assert contents(Settings(store=store, device="cpu-fp32")) == before
 
 
-def test_training_that_diverges_leaves_nothing(store, tmp_path, capsys):
+def test_training_that_diverges_leaves_nothing(store, tmp_path, caplog):
     before = (store / "store.json").read_bytes()
     assert (
         main(f"train {examples_file(tmp_path)} --store {store} --out {tmp_path}/bad --learning-rate 1e20".split()) == 1
     )
-    assert "diverged" in capsys.readouterr().err
+    assert "diverged" in caplog.text
     assert not (tmp_path / "bad").exists() and (store / "store.json").read_bytes() == before
 
 

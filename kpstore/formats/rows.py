@@ -34,7 +34,11 @@ class BadRow(NamedTuple):
     about: tuple[str, str] | None = None  # (subject, relation) where the row shows them
 
 
-Row = EntityRow | FactRow | BadRow
+class Notice(NamedTuple):
+    message: str
+
+
+Row = EntityRow | FactRow | BadRow | Notice
 Built = TypeVar("Built")
 
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from kpstore.errors import BadFile
-from kpstore.formats.rows import NOT_UTF8, SYNONYMS, BadRow, EntityRow, Row, bad_row, checked, fact_row
+from kpstore.formats.rows import NOT_UTF8, SYNONYMS, BadRow, EntityRow, Notice, Row, bad_row, checked, fact_row
 
 Lines = Iterator[tuple[int, str]]
 HEADER_WITHIN = 20  # lines; spreadsheets often have a title above it
@@ -82,8 +82,6 @@ def _check_header(place: str, columns: list[str]) -> None:
         raise BadFile(f"{place}: {NOT_UTF8}.")
     if len(set(named)) < len(named):
         raise BadFile(f"{place}: the column {max(named, key=named.count)!r} appears twice.")
-    if _holds_triples(columns) and (unknown := [column for column in named if column not in _TRIPLE]):
-        raise BadFile(f"{place}: the column {unknown[0]!r} would be lost. A triple table has {', '.join(_TRIPLE)}.")
 
 
 def _holds_triples(columns: list[str]) -> bool:
@@ -105,6 +103,9 @@ def read_table(name: str, lines: Lines) -> Iterator[Row]:
         if sum(map(bool, cells or [])) >= sum(map(bool, columns)):
             yield BadRow(name, number, "the row stands above the header")
     build = fact_row if _holds_triples(columns) else _entity_row
+    unused = [column for column in columns if build is fact_row and column and column not in _TRIPLE]
+    if unused:
+        yield Notice(f"{name}: not imported, as a triple has no place for them: the columns {', '.join(unused)}")
     header = next(_records(iter(opening[skipped - 1 : skipped]), delimiter))[1] if skipped else None
     for number, cells in _records(chain(opening[skipped:], lines), delimiter):
         if cells is None:
@@ -113,5 +114,9 @@ def read_table(name: str, lines: Lines) -> Iterator[Row]:
             fields = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
             if len(fields) < sum(map(bool, cells)):
                 yield bad_row(fields, name, number, f"a cell has no column; quote any value that holds {delimiter!r}")
+            elif fields.keys() == {"id"}:
+                yield BadRow(name, number, "the row has an id and nothing else")
             else:
-                yield checked(build, fields, name, number)
+                yield checked(
+                    build, {column: fields[column] for column in fields if column not in unused}, name, number
+                )

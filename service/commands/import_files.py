@@ -58,7 +58,7 @@ def run(settings: Settings, paths: list[str]) -> int:
     if settings.as_json:
         print(report.model_dump_json())
     else:
-        for row in report.bad_rows:
-            print(printable(f"{row.file}:{row.line}: {row.message}"), file=sys.stderr)
+        for line in [*report.notices, *(f"{row.file}:{row.line}: {row.message}" for row in report.bad_rows)]:
+            print(printable(line), file=sys.stderr)
         print(f"Imported {report.entities:,} entities and {report.facts:,} facts; {report.bad_row_count:,} bad rows.")
     return 1 if report.bad_row_count else 0

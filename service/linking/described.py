@@ -92,7 +92,9 @@ def _described(view: View, tagged: TaggedText, header: Header) -> Reference | No
         is_a_name = all(_is_name_like(tagged, at) for at in explained) or view.was_a_name(
             join(tagged.words[first + 1 : last])
         )
-        if not unmet and not is_a_name:
+        # In "What is the capital of X?" the phrase is the question, and not its subject.
+        asks_more = any(tagged.is_content(at) for at in range(len(tagged.words)) if not first <= at < last)
+        if asks_more and not unmet and not is_a_name:
             return Reference(header, first, last, len(explained))
     return None
 

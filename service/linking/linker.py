@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from kpstore.names import NameKind, words
+from kpstore.names import NameKind, fold_name, words
 from kpstore.tables import Header, key
 from kpstore.view import View
 from service.linking.matches import Match, find_matches
@@ -19,6 +19,37 @@ from service.linking.tagged import TaggedText
 CONTEXT_FACTS = 40
 NAMESAKES_WITH_CONTEXT = 8
 CALLED_OTHERWISE = -8.0  # "the pilot X" all but rules out an X who is no pilot, if another is one
+# The most log-odds that an inexact match can reach. Where the typo is itself a word of other names, as "Velora Mix"
+# is beside "Velora Max", it is only ever suggested.
+GUESS, SUGGESTION = 2.5, -1.5
+QUALIFIERS = frozenset(
+    [
+        "new",
+        "old",
+        "north",
+        "south",
+        "east",
+        "west",
+        "northern",
+        "southern",
+        "eastern",
+        "western",
+        "central",
+        "upper",
+        "lower",
+        "inner",
+        "outer",
+        "great",
+        "greater",
+        "little",
+        "equatorial",
+        "non",
+        "anti",
+        "not",
+        "no",
+        "without",
+    ]
+)
 HOPELESS = 12.0  # a mention this far behind the best is not looked up when only the subject matters
 
 
@@ -35,8 +66,7 @@ class Features(NamedTuple):
     completed: float = 0
     elsewhere: float = 0
     # Those above belong to the mention, those below to the entity.
-    alias: float = 0
-    id: float = 0
+    alias: float = 0  # or id
     tail: float = 0
     spelled_alike: float = 0
     obscurity: float = 0  # against the best-known bearer of the name
@@ -54,11 +84,11 @@ class Candidate:
     start: int
     end: int
     features: Features
-    ruled_out: float = 0.0
+    penalty: float = 0.0  # from rules, where the fitted model has seen too few cases
 
     @property
     def odds(self) -> float:
-        return _weigh(self.features) + self.ruled_out
+        return _weigh(self.features) + self.penalty
 
 
 def _weigh(features: Features) -> float:
@@ -102,19 +132,25 @@ def _mention_features(tagged: TaggedText, match: Match, matches: list[Match], as
     )
 
 
+def _qualified(header: Header, match: Match) -> bool:
+    """York is not New York, though Austen is Jane Austen."""
+    return not QUALIFIERS.isdisjoint(fold_name(header.label).removesuffix(match.name).split())
+
+
 def _bearers(view: View, tagged: TaggedText, match: Match, mention: Features) -> Iterator[Candidate]:
     surface = tagged.surface(match.first, match.last)
+    ceiling = SUGGESTION if match.real_word else GUESS if match.typo or match.completed else math.inf
     for entity, kind in view.named(match.name):
         if kind is NameKind.TAIL and not match.loose:
             return
         header = view.header(entity)
-        if header and not view.names_a_relation(header):
+        if header and not view.names_a_relation(header) and not (kind is NameKind.TAIL and _qualified(header, match)):
             names = [header.label, header.id, *header.aliases]
             alike = surface in names if tagged.cased else surface.lower() in map(str.lower, names)
             features = mention._replace(
-                alias=kind is NameKind.ALIAS, id=kind is NameKind.ID, tail=kind is NameKind.TAIL, spelled_alike=alike
+                alias=kind in (NameKind.ALIAS, NameKind.ID), tail=kind is NameKind.TAIL, spelled_alike=alike
             )
-            yield Candidate(header, *tagged.span(match.first, match.last), features)
+            yield Candidate(header, *tagged.span(match.first, match.last), features, min(0, ceiling - _weigh(mention)))
 
 
 def _compare(view: View, tagged: TaggedText, first: int, last: int, rivals: list[Candidate]) -> list[Candidate]:
@@ -139,7 +175,7 @@ def _compare(view: View, tagged: TaggedText, first: int, last: int, rivals: list
         rival.features = rival.features._replace(
             missed_context=most_words - len(found), left_out=math.sqrt(unexplained)
         )
-        rival.ruled_out = CALLED_OTHERWISE * (len(found & called) < most_called)
+        rival.penalty += CALLED_OTHERWISE * (len(found & called) < most_called)
     return rivals
 
 

@@ -25,6 +25,7 @@ class Match(NamedTuple):
     name: str  # as the table has it
     kind: NameKind  # the strongest among its bearers
     typo: bool = False
+    real_word: bool = False  # the mistyped word is one that other names hold
     completed: bool = False  # the text has only the name's first words
     loose: bool = False  # may stand for entities that it names only in part
 
@@ -46,15 +47,13 @@ def _is_whole(tagged: TaggedText, first: int, last: int) -> bool:
 
 
 def _with_typos(view: View, tagged: TaggedText) -> Iterator[Match]:
-    """Only a word that no name holds can be a typo, so "Velora Mix" never stands for "Velora Max"."""
-    likely = sorted((at for at, odds in enumerate(tagged.odds) if odds > -1), key=lambda at: -tagged.odds[at])
-    texts = {at: tagged.words[at].text for at in likely}
+    """One letter wrong in one word, and never in a word with digits."""
+    texts = {at: word.text for at, word in enumerate(tagged.words) if tagged.odds[at] > -1}
     known = view.name_words(texts.values())
     suspects = [
-        at
-        for at, text in texts.items()
-        if text not in known and text.isalpha() and len(text) < 40 and not _DESIGNATION.fullmatch(text)
+        at for at, text in texts.items() if text.isalpha() and len(text) < 40 and not _DESIGNATION.fullmatch(text)
     ]
+    suspects.sort(key=lambda at: (texts[at] in known, -tagged.odds[at]))
     for at in suspects[:MAX_TYPO_WORDS]:
         word = tagged.words[at]
         for correction in view.name_words(sorted(_one_edit_away(word.text))):
@@ -66,7 +65,7 @@ def _with_typos(view: View, tagged: TaggedText) -> Iterator[Match]:
             ]
             for first, last, name, kind in view.name_runs(corrected, through=at - start):
                 if kind in (NameKind.LABEL, NameKind.ALIAS) and len(name) >= SHORTEST_NAME_WITH_TYPO:
-                    yield Match(start + first, start + last, name, kind, typo=True)
+                    yield Match(start + first, start + last, name, kind, typo=True, real_word=word.text in known)
 
 
 def _completions(view: View, tagged: TaggedText, first: int, last: int) -> Iterator[Match]:
