@@ -32,11 +32,10 @@ class Batcher(Generic[Request, Reply]):
     def __init__(
         self,
         run: Callable[[list[Request]], Sequence[Reply | Exception]],
-        max_queue: int,
         deadline: float,
         on_wait: Callable[[float], None],
     ) -> None:
-        self._run, self._max_queue, self._deadline, self._on_wait = run, max_queue, deadline, on_wait
+        self._run, self._deadline, self._on_wait = run, deadline, on_wait
         self._queue: SimpleQueue[tuple[Request, asyncio.Future[Reply], float] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="questions", daemon=True)
         self._thread.start()
@@ -45,8 +44,6 @@ class Batcher(Generic[Request, Reply]):
         return self._queue.qsize()
 
     async def submit(self, request: Request) -> Reply:
-        if len(self) >= self._max_queue:
-            raise Overloaded
         future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._queue.put((request, future, time.monotonic()))
         return await future

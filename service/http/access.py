@@ -26,6 +26,10 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def only_reads(method: str, path: str) -> bool:
+    return path in READING_POSTS or (method in ("GET", "HEAD") and path != "/backup")
+
+
 def _stored_key(path: Path) -> str:
     """Generated at first start, readable by the owner alone."""
     try:
@@ -61,8 +65,11 @@ class Access:
         if secrets.compare_digest(given, self.key.encode()):
             return None
         if self.read_key and secrets.compare_digest(given, self.read_key.encode()):
-            reads = path in READING_POSTS or (method in ("GET", "HEAD") and path != "/backup")
-            return None if reads else problem(403, "Authorization: this key can neither write nor back up.")
+            return (
+                None
+                if only_reads(method, path)
+                else problem(403, "Authorization: this key can neither write nor back up.")
+            )
         return problem(
             401, "Authorization: send `Bearer` and the server's key.", headers={"WWW-Authenticate": "Bearer"}
         )

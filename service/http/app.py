@@ -66,7 +66,7 @@ def _status_routes(memory: Memory) -> APIRouter:
 
 def create_app(memory: Memory, settings: Settings) -> FastAPI:
     waited = memory.metrics.stages.labels("queue").observe
-    questions = Batcher(memory.answer_all, settings.max_queue, settings.deadline, waited)
+    questions = Batcher(memory.answer_all, settings.deadline, waited)
     memory.metrics.watch("queued_questions", "Questions waiting for the model.", questions.__len__)
 
     @asynccontextmanager
@@ -85,9 +85,9 @@ def create_app(memory: Memory, settings: Settings) -> FastAPI:
         responses={"4XX": problems},
     )
     app.include_router(question_routes(memory, questions))
-    app.include_router(entity_routes(memory, settings.max_queue))
+    app.include_router(entity_routes(memory))
     app.include_router(import_routes(ImportJobs(memory), settings.max_upload))
     app.include_router(_status_routes(memory))
     answer_errors(app)
-    app.add_middleware(FrontDoor, access=Access.of(settings), memory=memory)
+    app.add_middleware(FrontDoor, access=Access.of(settings), memory=memory, max_queue=settings.max_queue)
     return app

@@ -12,7 +12,6 @@ from kpstore.changes import Applied, Change, Delete, Expect, Update
 from kpstore.errors import Rejected
 from kpstore.records import MAX_NAME, Edit, Entity, Id
 from service import catalogue
-from service.batching import Overloaded
 from service.memory import Memory
 from service.schemas import MAX_K, MAX_PAGE, EntityPage, Ranking, StoredEntity, Written
 
@@ -46,12 +45,10 @@ EntityId = Annotated[str, Depends(entity_id)]
 Precondition = Annotated[Expect | None, Depends(precondition)]
 
 
-def entity_routes(memory: Memory, max_queue: int) -> APIRouter:
+def entity_routes(memory: Memory) -> APIRouter:
     router = APIRouter(tags=["entities"])
 
     async def write(change: Change, response: Response) -> Applied:
-        if len(memory.writes) >= max_queue:
-            raise Overloaded
         [applied] = await asyncio.wrap_future(memory.write(change))
         response.headers["X-Position"] = str(applied.position)
         return applied

@@ -1,4 +1,4 @@
-"""What every request passes: its id, the access check, the wait for a position, the metrics and the log."""
+"""What every request passes: its id, the access check, the bounded queue, the metrics and the log."""
 
 import asyncio
 import logging
@@ -10,8 +10,8 @@ from http import HTTPMethod
 from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.http.access import OPEN_PATHS, Access
-from service.http.problems import problem
+from service.http.access import OPEN_PATHS, Access, only_reads
+from service.http.problems import overloaded, problem
 from service.logs import request_id
 from service.memory import Memory
 
@@ -22,8 +22,10 @@ _UNLOGGED = frozenset(["/healthz", "/readyz", "/metrics"])
 
 
 class FrontDoor:
-    def __init__(self, app: ASGIApp, access: Access, memory: Memory) -> None:
+    def __init__(self, app: ASGIApp, access: Access, memory: Memory, max_queue: int) -> None:
         self.app, self.access, self.memory = app, access, memory
+        # Reads and writes wait apart, so that slow writes cannot keep questions out.
+        self._room = {True: max_queue, False: max_queue}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -44,11 +46,24 @@ class FrontDoor:
 
         try:
             refusal = self.access.refusal(scope["method"], path, headers)
-            if refusal is None and path not in OPEN_PATHS:
-                refusal = await self._too_early(headers.get(b"x-min-position"))
-            await (refusal or self.app)(scope, receive, watched)
+            if refusal or path in OPEN_PATHS:
+                await (refusal or self.app)(scope, receive, watched)
+            else:
+                await self._admit(scope, receive, watched, headers.get(b"x-min-position"))
         finally:
             self._record(scope, status, time.perf_counter() - started)
+
+    async def _admit(self, scope: Scope, receive: Receive, send: Send, position: bytes | None) -> None:
+        """Refuses before the body is parsed, which keeps a refusal cheap."""
+        reads = only_reads(scope["method"], scope["path"])
+        if not self._room[reads]:
+            await overloaded()(scope, receive, send)
+            return
+        self._room[reads] -= 1
+        try:
+            await (await self._too_early(position) or self.app)(scope, receive, send)
+        finally:
+            self._room[reads] += 1
 
     async def _too_early(self, position: bytes | None) -> Response | None:
         if not self.memory.is_ready:

@@ -41,6 +41,10 @@ def problem(
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
+def overloaded() -> Response:
+    return problem(429, "Too many requests are waiting.", headers={"Retry-After": "1"})
+
+
 def _invalid(status: int, errors: list[FieldError]) -> Response:
     return problem(status, "; ".join(f"{error.field}: {error.message}" for error in errors), errors)
 
@@ -67,7 +71,7 @@ def _respond(request: Request, error: Exception) -> Response:
             return _invalid(status, [FieldError(field=error.field, message=str(error))])
         return problem(status, str(error))
     if isinstance(error, Overloaded):
-        return problem(429, "Too many requests are waiting.", headers={"Retry-After": "1"})
+        return overloaded()
     if isinstance(error, Unavailable):
         return problem(503, str(error), headers={"Retry-After": "1"})
     if isinstance(error, ClientDisconnect):

@@ -24,30 +24,8 @@ CALLED_OTHERWISE = -8.0  # "the pilot X" all but rules out an X who is no pilot,
 GUESS, SUGGESTION = 2.5, -1.5
 QUALIFIERS = frozenset(
     [
-        "new",
-        "old",
-        "north",
-        "south",
-        "east",
-        "west",
-        "northern",
-        "southern",
-        "eastern",
-        "western",
-        "central",
-        "upper",
-        "lower",
-        "inner",
-        "outer",
-        "great",
-        "greater",
-        "little",
-        "equatorial",
-        "non",
-        "anti",
-        "not",
-        "no",
-        "without",
+        *("north", "south", "east", "west", "northern", "southern", "eastern", "western", "central", "equatorial"),
+        *("new", "old", "upper", "lower", "inner", "outer", "great", "greater", "little", "non", "anti", "not"),
     ]
 )
 HOPELESS = 12.0  # a mention this far behind the best is not looked up when only the subject matters
