@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -25,14 +26,18 @@ class Manifest(Format):
     pack: str  # subfolder
 
 
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def flush(path: Path) -> None:
-    """Makes a file, or a folder and all in it, durable."""
-    for item in [*(path.iterdir() if path.is_dir() else ()), path]:
-        descriptor = os.open(item, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    """Makes a file, or a folder and the files in it, durable."""
+    for item in [*filter(Path.is_file, path.iterdir() if path.is_dir() else ()), path]:
+        _sync(item)
 
 
 def is_store(path: Path) -> bool:
@@ -72,6 +77,7 @@ class Folder:
                 self._refuse_other_files()
             self._lock = FileLock(path / _LOCK, blocking=False, thread_local=False)
             self._lock.acquire()
+            (path / ADDRESS_FILE).unlink(missing_ok=True)  # another store's server may be there by now
         except Timeout:
             raise StoreError(
                 f"Another process is using the store {path}. Stop it, or talk to that server with --url."
@@ -108,13 +114,21 @@ class Folder:
             flush(self.path / name)
         return name
 
-    def switch(self, manifest: Manifest) -> None:
-        """The one atomic step of creating or upgrading a store. Earlier generations go after it."""
+    def switch(self, manifest: Manifest, follow: Callable[[], None] = lambda: None) -> None:
+        """The one atomic step of creating or upgrading a store. `follow` runs before anything else can fail."""
         partial = self.path / _PARTIAL
         partial.write_bytes(msgspec.json.encode(manifest))
-        flush(partial)
+        _sync(partial)
+        _sync(self.path)
         partial.replace(self.path / _MANIFEST)
-        flush(self.path)
+        follow()
+        _sync(self.path)
+        self.sweep()
+
+    def sweep(self, spare: str = "") -> None:
+        """Removes data and packs that are not current, but for those whose name ends in `spare`."""
+        manifest = read_manifest(self.path)
         for item in self.path.iterdir():
-            if item.name.startswith(_GENERATIONS) and item.name not in (manifest.data, manifest.pack):
+            is_current = item.name in (manifest.data, manifest.pack)
+            if item.name.startswith(_GENERATIONS) and not is_current and not (spare and item.name.endswith(spare)):
                 shutil.rmtree(item)

@@ -12,6 +12,7 @@ from kpstore.tables import AFTER, Side, SlotRow, scan
 from kpstore.view import View
 
 INCOMING_SLOTS = 4  # a hub keeps slots for the first few subjects of each relation, in the order of their ids
+INCOMING_TRIED = 64  # a subject that has no label yet takes no place among them
 EVERYTHING = b""
 _QUEUED = b"!"
 
@@ -40,6 +41,12 @@ class SlotSync:
     def queue(self, entity: bytes) -> None:
         """Durably notes that the slots that spell this entity's name must be redrafted."""
         self.txn.put(_QUEUED + entity, tables.encode((0, b"")), db=self.tables.redrafts)
+
+    def forget(self, entity: bytes) -> None:
+        """Winds back any redraft whose bookmark spells this entity's id."""
+        for job, progress in list(scan(self.txn, self.tables.redrafts, b"")):
+            if entity in progress:
+                self.txn.put(job, tables.encode((0, b"")), db=self.tables.redrafts)
 
     def work_off(self, rows: int, only: bytes = EVERYTHING) -> None:
         """Marks the next rows of the queue, and notes how far it came."""
@@ -107,9 +114,10 @@ class SlotSync:
         if len(wanted) == INCOMING_SLOTS and first_marked > max(wanted):  # most of a hub's facts are beyond its cap
             return
         if self.view.header(target):
-            for subject, _ in islice(scan(self.txn, self.tables.incoming, target + relation), INCOMING_SLOTS):
-                fact, name = self.view.fact(subject + relation + tables.link(target)), self.view.label(subject)
-                if fact and name:
+            first = islice(scan(self.txn, self.tables.incoming, target + relation), INCOMING_TRIED)
+            named = ((subject, name) for subject, _ in first if (name := self.view.label(subject)))
+            for subject, name in islice(named, INCOMING_SLOTS):
+                if fact := self.view.fact(subject + relation + tables.link(target)):
                     wanted[subject] = Statement(self.view.relation_label(fact.relation), name, inverse=True)
         for subject, source in wanted.items():
             self._write(target, group + subject, source, drafts)

@@ -1,7 +1,7 @@
 """The database of one store: snapshots to read, and one way to write."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import msgspec
 
 from kpstore import tables
 from kpstore.changes import Applied, Change, Drafts, LogPosition, SpanFinder
-from kpstore.errors import WriteFailed
+from kpstore.errors import StoreError, WriteFailed
 from kpstore.folder import damaged
 from kpstore.tables import Tables
 from kpstore.transaction import Transaction
@@ -22,6 +22,12 @@ COPY_ROWS = 20_000
 _DAMAGE = (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.InvalidError, msgspec.DecodeError)
 
 
+def _failure(path: Path, creating: bool, error: Exception) -> StoreError:
+    return (
+        WriteFailed(f"Cannot create {path}. Is the disk full? ({error})") if creating else damaged(path.parent, error)
+    )
+
+
 class _Database:
     def __init__(self, path: Path, create: bool = False, durable: bool = True) -> None:
         self.path, file = path, path / "data.mdb"
@@ -30,7 +36,7 @@ class _Database:
         try:
             self.env = lmdb.open(str(path), MAP_SIZE, max_dbs=32, max_readers=512, sync=durable, create=False)
         except lmdb.Error as error:
-            raise damaged(path.parent, error) from error
+            raise _failure(path, create, error) from error
         try:
             # Reading past the end of a cut file kills the process. A sound file can lack unused last pages.
             expected = (self.env.info()["last_pgno"] + 1) * self.env.stat()["psize"]
@@ -39,7 +45,7 @@ class _Database:
             self.tables = Tables(*(self.env.open_db(name.encode()) for name in Tables._fields))
         except (lmdb.Error, lmdb.verify.VerifyError) as error:
             self.env.close()
-            raise damaged(path.parent, error) from error
+            raise _failure(path, create, error) from error
 
 
 class Store:
@@ -59,9 +65,17 @@ class Store:
     def close(self) -> None:
         self._database.env.close()
 
-    def move_to(self, data: Path) -> None:
-        """From the writing thread. Snapshots that are open stay on the old data, which closes after the last."""
-        self._database = _Database(data)
+    def prepare_move(self, data: Path) -> Callable[[], None]:
+        """Opens other data. -> the step that moves to it, which cannot fail
+
+        Snapshots that are open then stay on the old data, which closes after the last of them.
+        """
+        database = _Database(data)
+
+        def move() -> None:
+            self._database = database
+
+        return move
 
     @contextmanager
     def read(self) -> Iterator[View]:
@@ -104,20 +118,18 @@ class Store:
 
         It goes row by row: LMDB's own copy keeps deleted keys in its branch pages.
         """
-        target.mkdir()
-        copy = _Database(target, create=True, durable=False)
         try:
-            with self.read() as view:
+            target.mkdir()
+            copy = _Database(target, create=True, durable=False)
+            with closing(copy.env), self.read() as view:
                 for name, table in zip(Tables._fields, copy.tables, strict=True):
                     rows = _rows_to_copy(view, name)
                     while chunk := list(islice(rows, COPY_ROWS)):
                         with copy.env.begin(write=True) as txn:
                             txn.cursor(table).putmulti(chunk, append=True)
-            copy.env.sync(True)
-        except lmdb.Error as error:
+                copy.env.sync(True)
+        except (lmdb.Error, OSError) as error:
             raise WriteFailed(f"Cannot copy the store to {target}. Is the disk full? ({error})") from error
-        finally:
-            copy.env.close()
 
 
 def _rows_to_copy(view: View, name: str) -> Iterator[tuple[bytes, bytes]]:

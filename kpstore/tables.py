@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 import msgspec
 
 AFTER = b"\xff"  # sorts after any UTF-8
-SEQUENCE, LOG_POSITION, HOLDS_ERASED = b"sequence", b"log position", b"holds erased"
+
+# The rows of `meta`.
+SEQUENCE = b"sequence"  # the number of the latest change
+HOLDS_ERASED = b"holds erased"  # present while compaction is due
+LOG_POSITION, LAST_ERASURE = b"log position", b"last erasure"  # places in a cluster's log
 
 
 class Tables(NamedTuple):
-    meta: Any  # the number of the latest change; the place in a cluster's log; whether compaction is due
+    meta: Any
     entities: Any  # entity -> Header
     facts: Any  # entity, relation, value -> FactRow
     sentences: Any  # entity, sentence -> SentenceRow

@@ -1,10 +1,11 @@
 """Carries changes out on the tables."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kpstore import tables
-from kpstore.changes import Applied, Change, Delete, Drafts, LogPosition, Redraft, SpanFinder, Undrafted, Update
+from kpstore.changes import Applied, Change, Delete, Drafts, LogPosition, Redraft, SpanFinder, Undrafted, Update, erases
 from kpstore.errors import NotFound, VersionConflict
 from kpstore.names import NameKind, name_rows, words
 from kpstore.records import Edit, Fact, FactPattern
@@ -34,6 +35,8 @@ class Transaction:
             self._set(self.tables.meta, tables.SEQUENCE, tables.number(self.sequence))
         if changed or position:  # a change from outside the log ends the store's membership
             self._set(self.tables.meta, tables.LOG_POSITION, tables.encode(position) if position else None)
+        if position and erases(changes):
+            self._set(self.tables.meta, tables.LAST_ERASURE, tables.number(position.entry))
         return applied
 
     def _apply(self, change: Change) -> Applied:
@@ -54,6 +57,7 @@ class Transaction:
         if isinstance(change, Delete) and change.erase:  # also one that is gone, whose bytes may linger
             self._set(self.tables.erased, tables.hashed(key(change.id)), b"")
             self._set(self.tables.meta, tables.HOLDS_ERASED, b"")
+            self.slots.forget(key(change.id))
             return self._delete(header or Header(change.id, ""), erase=True)
         if header is None:
             raise NotFound(change.id)
@@ -130,13 +134,14 @@ class Transaction:
 
     def _edit_facts(self, header: Header, edit: Edit) -> None:
         entity = key(header.id)
-        wanted: dict[bytes, FactRow | None] = {}
-        if edit.facts is not None:
-            wanted = dict.fromkeys(self._places(entity, b"")) | self._rows(edit.facts)
-        for pattern in edit.remove:
-            wanted |= dict.fromkeys(self._matching(entity, pattern, wanted))
-        for relation in {fact.relation for fact in edit.set}:
-            wanted |= dict.fromkeys(self._matching(entity, FactPattern(relation=relation), wanted))
+        cleared = {key(fact.relation) for fact in edit.set}
+        cleared.update(key(p.relation) for p in edit.remove if p.object is None and p.object_id is None)
+        replaced = [b""] if edit.facts is not None else cleared
+        wanted: dict[bytes, FactRow | None] = {place: None for r in replaced for place in self._places(entity, r)}
+        wanted |= {
+            place: row for place, row in self._rows(edit.facts or ()).items() if tables.parts(place)[0] not in cleared
+        }
+        wanted |= dict.fromkeys(self._matching(entity, edit.remove))
         wanted |= self._rows(edit.set + edit.add)
         for place, row in wanted.items():
             header.facts += self._write_fact(entity + place, row)
@@ -153,16 +158,19 @@ class Transaction:
             for fact in facts
         }
 
-    def _matching(self, entity: bytes, pattern: FactPattern, pending: dict[bytes, FactRow | None]) -> list[bytes]:
-        relation = key(pattern.relation)
-        if pattern.object is None and pattern.object_id is None:
-            return self._places(entity, relation) + [place for place in pending if place.startswith(relation)]
-        place = relation + tables.value_key(pattern.object, pattern.object_id)
-        if pattern.object_id is not None or self.view.fact(entity + place):
-            return [place]
+    def _matching(self, entity: bytes, patterns: list[FactPattern]) -> Iterator[bytes]:
+        """The places of the single values that the patterns name."""
+        unmatched = defaultdict(set)
+        for pattern in (p for p in patterns if p.object is not None or p.object_id is not None):
+            place = key(pattern.relation) + tables.value_key(pattern.object, pattern.object_id)
+            yield place
+            if pattern.object_id is None and not self.view.fact(entity + place):
+                unmatched[key(pattern.relation)].add(pattern.object)
         # A link can also be named by its text, which is all that an answer shows.
-        links = ((link, self.view.fact(entity + link)) for link in self._places(entity, relation + tables.link(b"")))
-        return [place] + [link for link, row in links if row and pattern.object in (row.object, self.view.spell(row))]
+        for relation, texts in unmatched.items():
+            for place in self._places(entity, relation + tables.link(b"")):
+                if (row := self.view.fact(entity + place)) and texts & {row.object, self.view.spell(row)}:
+                    yield place
 
     def _write_fact(self, fact_key: bytes, row: FactRow | None) -> int:
         """Writes or removes one fact with its index rows. -> the change in the number of facts"""
@@ -216,7 +224,10 @@ class Transaction:
             fact_key, owner = subject + relation + tables.link(entity), self.view.header(subject)
             fact = self.view.fact(fact_key)
             assert fact and owner
-            text = None if erase else self.view.spell(fact) or header.id
+            text = None if erase else self.view.spell(fact)
+            if not (text or erase):  # a bare QID is no text, so the link stays and waits for a label
+                self.slots.mark_fact(fact_key)
+                continue
             owner.facts += self._write_fact(fact_key, None)
             if text:
                 as_text = subject + relation + tables.value_key(text, None)

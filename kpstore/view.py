@@ -73,6 +73,10 @@ class View:
     def holds_erased(self) -> bool:
         return self.txn.get(tables.HOLDS_ERASED, db=self.tables.meta) is not None
 
+    @property
+    def last_erasure(self) -> int:
+        return int.from_bytes(self.txn.get(tables.LAST_ERASURE, b"", db=self.tables.meta))
+
     def was_erased(self, entity_id: str) -> bool:
         return self.txn.get(tables.hashed(key(entity_id)), db=self.tables.erased) is not None
 

@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from enum import IntEnum
-from queue import PriorityQueue
+from queue import Empty, PriorityQueue
 
 from kpstore.changes import Applied, Change, Drafts, Redraft, Source, Undrafted
-from kpstore.errors import StoreError
+from kpstore.errors import StoreError, Unavailable
 from kpstore.store import Store
 
 log = logging.getLogger(__name__)
 REDRAFT_ROWS = 64
+IDLE_SECONDS = 5.0  # after which redrafts that failed, or that another server queued, are taken up
 Apply = Callable[[Sequence[Change], Drafts], list[Applied]]
 Drafter = Callable[[list[Source]], Drafts]
 
@@ -42,8 +43,8 @@ def redrafts_pending(store: Store) -> int:
 class WriteQueue:
     """Interactive writes go first. Imports and the redraft queue take turns with what is left."""
 
-    def __init__(self, store: Store, apply: Apply, draft: Drafter) -> None:
-        self._store, self._apply, self._draft = store, apply, draft
+    def __init__(self, store: Store, apply: Apply, draft: Drafter, redrafts: bool = True) -> None:
+        self._store, self._apply, self._draft, self._redrafts = store, apply, draft, redrafts
         self._queue: PriorityQueue[tuple[Priority, int, Sequence[Change], Future[list[Applied]]]] = PriorityQueue()
         self._tickets = itertools.count()
         self._admitting, self._closed = threading.Lock(), False
@@ -75,22 +76,30 @@ class WriteQueue:
             self._queue.get()[3].cancel()
 
     def _resume_redrafts(self) -> None:
-        if self._redrafting is None and redrafts_pending(self._store):
-            with suppress(StoreError):  # the queue is durable, and goes on at the next start
+        with suppress(StoreError):  # the queue is durable, and goes on at the next start
+            if self._redrafts and self._redrafting is None and redrafts_pending(self._store):
                 self._redrafting = self.submit([Redraft(REDRAFT_ROWS)], Priority.BULK)
 
     def _work(self) -> None:
-        while (job := self._queue.get())[0] is not Priority.STOP:
-            _, _, changes, future = job
-            if not future.set_running_or_notify_cancel():
-                continue
-            if background := future is self._redrafting:
-                self._redrafting = None
+        while True:
             try:
-                applied = commit(self._apply, changes, self._draft)
+                priority, _, changes, future = self._queue.get(timeout=IDLE_SECONDS)
+            except Empty:
                 self._resume_redrafts()
-                future.set_result(applied)
-            except Exception as error:
-                future.set_exception(error)
-                if background:  # the next write that succeeds tries again
-                    log.error("Redrafting stopped: %s", error)
+                continue
+            if priority is Priority.STOP:
+                return
+            if future.set_running_or_notify_cancel():
+                self._carry_out(changes, future)
+
+    def _carry_out(self, changes: Sequence[Change], future: Future[list[Applied]]) -> None:
+        if background := future is self._redrafting:
+            self._redrafting = None
+        try:
+            future.set_result(commit(self._apply, changes, self._draft))
+        except Exception as error:
+            future.set_exception(error)
+            if background and not isinstance(error, Unavailable):
+                log.error("Redrafting failed, and will be tried again: %s", error)
+        else:
+            self._resume_redrafts()

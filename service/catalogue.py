@@ -38,13 +38,12 @@ def _summary(header: Header) -> EntitySummary:
 
 def _named_so(view: View, beginning: str, after: bytes) -> Iterator[tuple[bytes, Header]]:
     """Each entity once, at the first of its names that begins so."""
-    prefix = beginning.encode()
-    for row, _, named in view.names_from(beginning, after):
-        header = view.header(named.entity)
-        if header and row == min(
-            (own for own in name_rows(header) if own.startswith(prefix[:LONGEST_KEY])), default=row
-        ):
-            yield row, header
+    prefix, seen = beginning.encode()[:LONGEST_KEY], set()
+    for row, _, (entity, _) in view.names_from(beginning, after):
+        if entity not in seen and (header := view.header(entity)):
+            seen.add(entity)
+            if row == min((own for own in name_rows(header) if own.startswith(prefix)), default=row):
+                yield row, header
 
 
 def entity_page(view: View, cursor: str | None, limit: int, query: str | None) -> EntityPage:

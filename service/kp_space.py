@@ -39,6 +39,13 @@ def _linkable(view: View, entity: bytes) -> Header | None:
     return header if header and not view.names_a_relation(header) else None
 
 
+def _catch_up(index: VectorIndex, view: View) -> None:
+    changed = (entity for _, entity in view.changed_since(index.sequence))
+    while entities := list(islice(changed, CATCH_UP_AT_ONCE)):
+        index.update({entity: _key_vector(view, entity) if _linkable(view, entity) else None for entity in entities})
+    index.sequence = view.sequence
+
+
 class KpSpace:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -49,22 +56,20 @@ class KpSpace:
         self.save()
 
     def reopen(self) -> None:
-        self.index = VectorIndex(self._store.data, WIDTH, f"{self._store.writer}-{POOLING}")
+        """Searches use the earlier index until the new one is complete."""
+        index = VectorIndex(self._store.data, WIDTH, f"{self._store.writer}-{POOLING}")
         with self._store.read() as view:
-            if self.index.sequence > view.sequence:  # the data is from an earlier backup
-                self.index.clear()
-            if view.sequence - self.index.sequence > CATCH_UP_AT_ONCE:
+            if index.sequence > view.sequence:  # the data is from an earlier backup
+                index.clear()
+            if view.sequence - index.sequence > CATCH_UP_AT_ONCE:
                 log.info("Bringing the search index up to date.")
-        self.follow()
+            _catch_up(index, view)
+        self.index = index
 
     def follow(self) -> None:
         """After each commit, from the writing thread."""
         with self._store.read() as view:
-            changed = (entity for _, entity in view.changed_since(self.index.sequence))
-            while entities := list(islice(changed, CATCH_UP_AT_ONCE)):
-                headers = {entity: _linkable(view, entity) for entity in entities}
-                self.index.update({entity: _key_vector(view, entity) if h else None for entity, h in headers.items()})
-            self.index.sequence = view.sequence
+            _catch_up(self.index, view)
         if self.index.sequence - self.index.saved_sequence > max(SAVE_AFTER_CHANGES, len(self.index) // 4):
             self.save()
 

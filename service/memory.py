@@ -45,6 +45,10 @@ class Memory:
             self.drafter = Drafter(engine, vocabulary)
             self.store = open_store(folder, self.pack)
             opened.callback(self.store.close)
+            with self.store.read() as view:
+                folder.sweep(spare=f"-{view.sequence}")  # an upgrade that can still resume
+                # A member that is opened outside its cluster must not change by itself.
+                redrafting = bool(settings.nats_url or not view.log_position)
             self.space = KpSpace(self.store)
             opened.callback(self.space.save)
             self.retriever = Retriever(self.reader, self.space)
@@ -52,9 +56,10 @@ class Memory:
             try:
                 self.upkeep.compact_if_erased()
             except WriteFailed as error:
-                log.error("The store still holds the bytes of an erased entity. %s", error)
+                log.error("%s", error)
             self.cluster = self._join(settings, opened)
-            self.writes = WriteQueue(self.store, self.cluster.apply if self.cluster else self._apply, self._draft)
+            apply = self.cluster.apply if self.cluster else self._apply
+            self.writes = WriteQueue(self.store, apply, self._draft, redrafting)
             opened.callback(self.writes.close)
             self._watch()
             self._opened = opened.pop_all()

@@ -58,7 +58,13 @@ class Upkeep:
         with self._store.read() as view:
             if not view.holds_erased:
                 return
-        self._replace_data(self._store.copy, self._space.compact)
+        try:
+            self._replace_data(self._store.copy, self._space.compact)
+        except (WriteFailed, OSError) as error:
+            raise WriteFailed(
+                "The erased entity is gone from answers, but its bytes stay until an erase or a restart can rewrite "
+                f"the store. {error}"
+            ) from error
 
     def restore(self, archive: IO[bytes]) -> None:
         """From the writing thread."""
@@ -75,9 +81,12 @@ class Upkeep:
         data = self._folder.path / f"data-{secrets.token_hex(4)}"
         try:
             fill(data)
+            move = self._store.prepare_move(data)
         except BaseException:
             shutil.rmtree(data, ignore_errors=True)
             raise
-        self._folder.switch(replace(read_manifest(self._folder.path), data=data.name))
-        self._store.move_to(data)
-        move_index()
+        try:
+            self._folder.switch(replace(read_manifest(self._folder.path), data=data.name), move)
+        finally:
+            if self._store.data == data:
+                move_index()

@@ -47,9 +47,10 @@ def test_importing_again_writes_nothing(memory):
     assert memory.info().store.sequence == before
 
 
-def test_a_bad_row_does_not_cost_a_stored_value(memory):
+@pytest.mark.parametrize("bad", ["Paris, Texas", '"Paris, Texas'])
+def test_a_bad_row_does_not_cost_a_stored_value(memory, bad):
     import_text(memory, HEADER + 'e,office,Ulm\ne,office,"Paris, Texas"\n')
-    report = import_text(memory, HEADER + "e,office,Ulm\ne,office,Paris, Texas\n")
+    report = import_text(memory, HEADER + f"e,office,Ulm\ne,office,{bad}\n")
     assert [(row.file, row.line) for row in report.bad_rows] == [("file0", 3)]
     assert stored(memory, "e") == [("office", "Paris, Texas"), ("office", "Ulm")]
 

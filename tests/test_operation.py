@@ -12,6 +12,7 @@ import pytest
 from benchmarks import faults, load
 from benchmarks.server import Server, eventually
 from kpstore.changes import Delete
+from kpstore.errors import WriteFailed
 from service.memory import Memory
 from service.settings import Settings
 from tests.helpers import ask, facts, files_holding, import_text, kpserve, one_message, put
@@ -103,6 +104,26 @@ def test_an_erase_that_was_cut_short_finishes_at_the_next_start(tmp_path, monkey
     assert files_holding(tmp_path, b"xylophone")
     with Memory(Settings(store=tmp_path)):
         assert not files_holding(tmp_path, b"xylophone")
+
+
+def test_writes_are_kept_when_clearing_up_after_an_erase_fails(tmp_path):
+    with Memory(Settings(store=tmp_path)) as memory:
+        put(memory, "z", "Zebulon Quark", facts(secret="xylophone"))
+        (tmp_path / "data-!").symlink_to("nowhere")
+        with pytest.raises(WriteFailed, match="gone from answers"):
+            memory.write(Delete("z", erase=True)).result()
+        put(memory, "m", "Kept Mill", facts(owner="Ann Reed"))
+    (tmp_path / "data-!").unlink()
+    with Memory(Settings(store=tmp_path)) as memory:
+        assert ask(memory, "Who owns Kept Mill?").answer == "Ann Reed"
+    assert not files_holding(tmp_path, b"xylophone")
+
+
+def test_erase_never_goes_to_an_earlier_servers_address(tmp_path):
+    with Server(tmp_path):
+        pass
+    with Memory(Settings(store=tmp_path)):
+        assert "Another process" in one_message(kpserve("erase", "z", "--store", tmp_path))
 
 
 def test_schemathesis_finds_no_server_error(tmp_path):

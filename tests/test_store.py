@@ -140,6 +140,25 @@ def test_a_bare_qid_waits_for_its_label(store):
     assert slots_of(store, "a", Side.OWN) == drafted(("founder", "Tesmira Volk"))
 
 
+def test_deleting_an_unlabelled_entity_makes_no_bare_qid(store):
+    write(store, put_change("Q1", "Q1"), put_change("b", "B", [link("founder", "Q1")]))
+    write(store, Delete("Q1"))
+    assert slots_of(store, "b", Side.OWN) == slots_of(store, "Q1", Side.INCOMING) == []
+
+
+def test_unlabelled_subjects_take_no_place_under_the_cap(store):
+    unlabelled = [put_change(f"Q{n}", f"Q{n}", [link("author", "a")]) for n in range(1, 6)]
+    write(store, put_change("a", "Austen"), *unlabelled, put_change("Q6", "Emma", [link("author", "a")]))
+    assert slots_of(store, "a", Side.INCOMING) == drafted(("author", "Emma", True))
+
+
+def test_a_redrafts_bookmark_keeps_no_erased_id(store):
+    write(store, put_change("hub", "Old"), *(put_change(f"s{n:03}", "S", [link("town", "hub")]) for n in range(99)))
+    write(store, Update("hub", Edit(label="New")), Delete(last := f"s{REDRAFT_AT_ONCE - 1:03}", erase=True))
+    store.copy(store.data / "copy")
+    assert last.encode() not in (store.data / "copy/data.mdb").read_bytes()
+
+
 def test_interactive_writes_pass_waiting_imports(store):
     entered, release, order = threading.Event(), threading.Event(), []
 

@@ -64,4 +64,4 @@ def checked(
 def bad_row(fields: Mapping[str, Any], file: str, line: int, message: str) -> BadRow:
     subject, relation = fields.get("subject"), fields.get("relation")
     known = isinstance(subject, str) and isinstance(relation, str)
-    return BadRow(file, line, message, (str(subject), str(relation)) if known else None)
+    return BadRow(file, line, message, (str(subject), str(relation).strip()) if known else None)

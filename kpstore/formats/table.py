@@ -12,14 +12,15 @@ from kpstore.formats.rows import NOT_UTF8, SYNONYMS, BadRow, EntityRow, Notice, 
 
 Lines = Iterator[tuple[int, str]]
 HEADER_WITHIN = 20  # lines; spreadsheets often have a title above it
+MAX_ROW_LINES = 200
 _DELIMITERS = "\t,;|"
 _TRIPLE = ["subject", "relation", "object", "object_id"]
 _ENTITY = ["id", "label", "aliases", "description"]
 _WIKIDATA_TRIPLE = re.compile(r"Q\d+([\t,;|])P\d+\1")
 
 
-def _records(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str] | None]]:
-    """-> each record's line and cells, or None for broken quoting, which never takes other rows with it"""
+def _records(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str], bool]]:
+    """-> each record's line, its cells, and whether its quoting is sound. A stray quote spoils one row only."""
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
 
@@ -32,7 +33,10 @@ def _records(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str] | No
         (number, text), cells = taken[0], None
         if '"' in text:
             reader = csv.reader(
-                chain([text], iter(next_line, None)), delimiter=delimiter, skipinitialspace=True, strict=True
+                chain([text], islice(iter(next_line, None), MAX_ROW_LINES)),
+                delimiter=delimiter,
+                skipinitialspace=True,
+                strict=True,
             )
             try:
                 cells = next(reader)
@@ -41,12 +45,12 @@ def _records(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str] | No
             # A stray quote that a later row happens to close: each line is a whole row by itself.
             if cells and len(taken) > 1 and all(line.count(delimiter) >= len(cells) - 1 for _, line in taken):
                 cells = None
+        sound = cells is not None or '"' not in text or delimiter == "\t"  # in most TSV, a quote is just a letter
         if cells is None:
             again.extendleft(reversed(taken[1:]))
-            if '"' not in text or delimiter == "\t":  # most TSV has no quoting, and a quote is just a letter
-                cells = text.split(delimiter)
+            cells = (text if sound else text.replace('"', "")).split(delimiter)
         taken.clear()
-        yield number, cells and [cell.strip() for cell in cells]
+        yield number, [cell.strip() for cell in cells], sound
 
 
 def _columns(cells: list[str]) -> list[str] | None:
@@ -68,7 +72,7 @@ def _find_header(name: str, opening: list[tuple[int, str]]) -> tuple[int, str, l
         return 0, headless[1], _TRIPLE[:3]
     for at, line in enumerate(opening):
         for delimiter in _DELIMITERS:
-            if columns := _columns(next(_records(iter([line]), delimiter))[1] or []):
+            if columns := _columns(next(_records(iter([line]), delimiter))[1]):
                 _check_header(f"{name}:{line[0]}", columns)
                 return at + 1, delimiter, columns
     if "\0" in opening[0][1]:
@@ -99,24 +103,25 @@ def _entity_row(cells: Mapping[str, Any]) -> EntityRow:
 def read_table(name: str, lines: Lines) -> Iterator[Row]:
     opening = list(islice(lines, HEADER_WITHIN))
     skipped, delimiter, columns = _find_header(name, opening)
-    for number, cells in _records(iter(opening[: max(0, skipped - 1)]), delimiter):
-        if sum(map(bool, cells or [])) >= sum(map(bool, columns)):
+    for number, cells, _ in _records(iter(opening[: max(0, skipped - 1)]), delimiter):
+        if sum(map(bool, cells)) >= sum(map(bool, columns)):
             yield BadRow(name, number, "the row stands above the header")
     build = fact_row if _holds_triples(columns) else _entity_row
     unused = [column for column in columns if build is fact_row and column and column not in _TRIPLE]
     if unused:
         yield Notice(f"{name}: not imported, as a triple has no place for them: the columns {', '.join(unused)}")
     header = next(_records(iter(opening[skipped - 1 : skipped]), delimiter))[1] if skipped else None
-    for number, cells in _records(chain(opening[skipped:], lines), delimiter):
-        if cells is None:
-            yield BadRow(name, number, 'a quote is not closed, or one inside a quoted cell is not doubled ("")')
-        elif any(cells) and [cells[0].lstrip("\ufeff"), *cells[1:]] != header:
-            fields = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
-            if len(fields) < sum(map(bool, cells)):
-                yield bad_row(fields, name, number, f"a cell has no column; quote any value that holds {delimiter!r}")
-            elif fields.keys() == {"id"}:
-                yield BadRow(name, number, "the row has an id and nothing else")
-            else:
-                yield checked(
-                    build, {column: fields[column] for column in fields if column not in unused}, name, number
-                )
+    for number, cells, sound in _records(chain(opening[skipped:], lines), delimiter):
+        if not any(cells) or [cells[0].lstrip("\ufeff"), *cells[1:]] == header:
+            continue
+        fields = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
+        if not sound:
+            yield bad_row(
+                fields, name, number, 'a quote is not closed, or one inside a quoted cell is not doubled ("")'
+            )
+        elif len(fields) < sum(map(bool, cells)):
+            yield bad_row(fields, name, number, f"a cell has no column; quote any value that holds {delimiter!r}")
+        elif fields.keys() == {"id"}:
+            yield BadRow(name, number, "the row has an id and nothing else")
+        else:
+            yield checked(build, {c: cell for c, cell in fields.items() if c not in unused}, name, number)

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.5  # in case news of an append is lost
 APPEND_SECONDS = 15  # outlasts the election of a new leader
 POLLS_BEFORE_LOSS = 30  # during an election, a node that is behind may answer for the log
+ERASURE_SECONDS = 300
 LARGEST_LOG = 1 << 30
 ApplyHere = Callable[[Sequence[Change], Drafts, LogPosition | None], list[Applied]]
 
@@ -45,6 +46,7 @@ class Member:
         self._outcomes: dict[str, Future[list[Applied]]] = {}
         self._log_id, self._position, self._last, self._log_bytes = "", 0, 0, 0
         self._seed_id, self._times_ahead = secrets.token_hex(12), 0
+        self._trimmed_at = time.monotonic()
         self._closing, self._applying = False, threading.Lock()
         self.ready = threading.Event()
         self.refusal: Future[None] = Future()  # fails if this store cannot be part of the cluster
@@ -149,6 +151,17 @@ class Member:
                 else:
                     self._apply(entries.decode(data), LogPosition(self._log_id, self._position + 1))
         self.ready.set()
+        self._finish_erasure(state.first)
+
+    def _finish_erasure(self, first_entry: int) -> None:
+        """The server that took an erasure trims the log. If it has not, for long, any other does."""
+        with self._store.read() as view:
+            trimmed = not 0 < first_entry <= view.last_erasure <= self._position
+        if trimmed:
+            self._trimmed_at = time.monotonic()
+        elif time.monotonic() - self._trimmed_at > ERASURE_SECONDS:
+            self._trimmed_at = time.monotonic()
+            self._snapshot(self._log_id)
 
     def _join(self, log_id: str) -> None:
         with self._store.read() as view:
@@ -192,6 +205,11 @@ class Member:
             outcome.set_result(applied)
         except (Rejected, Undrafted) as error:
             self._store.apply([], {}, position)
+            outcome.set_exception(error)
+        except WriteFailed as error:
+            self._read_position()
+            if self._position < position.entry:
+                raise  # and is tried again
             outcome.set_exception(error)
         finally:
             self._read_position()

@@ -65,11 +65,8 @@ class Access:
         if secrets.compare_digest(given, self.key.encode()):
             return None
         if self.read_key and secrets.compare_digest(given, self.read_key.encode()):
-            return (
-                None
-                if only_reads(method, path)
-                else problem(403, "Authorization: this key can neither write nor back up.")
-            )
+            refused = "Authorization: this key can neither write nor back up."
+            return None if only_reads(method, path) else problem(403, refused)
         return problem(
             401, "Authorization: send `Bearer` and the server's key.", headers={"WWW-Authenticate": "Bearer"}
         )
