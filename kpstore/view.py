@@ -106,6 +106,9 @@ class View:
         """How many facts point at the entity."""
         return int.from_bytes(self.txn.get(entity, b"", db=self.tables.degrees))
 
+    def pointing_at(self, entity: bytes) -> Iterator[bytes]:
+        return (tables.parts(rest)[1] for rest, _ in scan(self.txn, self.tables.incoming, entity))
+
     def changed_since(self, sequence: int) -> Iterator[tuple[int, bytes]]:
         """The entities whose record or KP has changed or gone, each with the number of its latest change."""
         rows = scan(self.txn, self.tables.changes, b"", tables.number(sequence + 1))

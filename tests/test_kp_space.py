@@ -32,7 +32,7 @@ def test_search_does_not_answer_for_a_missing_subject(memory, question):
 
 
 def test_search_alone_answers(demo):
-    assert ask(demo, "What is the capital of Germany?", retrieval="search").answer == "Berlin"
+    assert ask(demo, "Where was Albert Einstein born?", retrieval="search").answer == "Ulm"
 
 
 def test_neighbours_are_of_a_kind(demo):

@@ -79,7 +79,7 @@ def _borne_out(tagged: TaggedText, first: int, noun_end: int, values: set[str], 
 
 
 def _described(view: View, tagged: TaggedText, header: Header) -> Reference | None:
-    values, clause = known_words(view, header), relative_clause(tagged) or 0
+    values, clause = known_words(view, header, CONTEXT_FACTS), relative_clause(tagged) or 0
     relations = {fact.relation for fact in islice(view.facts(key(header.id)), CONTEXT_FACTS)}
     stems = {word.text[:_STEM] for relation in relations for word in words(view.relation_label(relation))}
     for first, noun_end in _noun_phrases(tagged):

@@ -81,9 +81,10 @@ def shares(odds: list[float]) -> list[float]:
     return [weight / total for weight in weights]
 
 
-def known_words(view: View, header: Header) -> set[str]:
-    """The words of the entity's description and first facts."""
+def known_words(view: View, header: Header, incoming: int = 0) -> set[str]:
+    """The words of the entity's description and first facts, and of the first `incoming` names that point at it."""
     values = [view.spell(fact) or "" for fact in islice(view.facts(key(header.id)), CONTEXT_FACTS)]
+    values += [view.label(subject) or "" for subject in islice(view.pointing_at(key(header.id)), incoming)]
     return {word.text for word in words(" ".join(text[:200] for text in [header.description or "", *values]))}
 
 
