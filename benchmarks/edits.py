@@ -18,9 +18,10 @@ from service.scoring import ask_all, percent, plain
 OTHER_FACTS = 10
 
 
-def _answers(memory: Memory, asked: list[tuple[str, str]], given: bool = True) -> list[str]:
+def _answers(memory: Memory, asked: list[tuple[str, str]], given: bool = True, least: float | None = None) -> list[str]:
     requests = [
-        AnswerRequest(question=q, entities=[entity] if given else None, knowledge="memory") for entity, q in asked
+        AnswerRequest(question=q, entities=[entity] if given else None, knowledge="memory", min_confidence=least)
+        for entity, q in asked
     ]
     return [plain(answer.answer or "") for answer in ask_all(memory, requests)]
 
@@ -29,6 +30,8 @@ def main() -> None:
     bench, given = Bench.from_arguments(__doc__, facts=3000)
     with gzip.open(bench.data / "zsre/Zero_Shot_RE.json.gz") as file:
         rows: dict[str, Any] = {next(iter(row["topic_entity"])): row for row in json.load(file) if row["topic_entity"]}
+    for row in rows.values():
+        row["relation"] = row["input"].partition(" [SEP] ")[2]
     rng, values = Random(0), defaultdict(list)
     for row in rows.values():
         values[row["relation"]].append(row["answer"])
@@ -60,12 +63,14 @@ def main() -> None:
         with Memory(bench.settings(Path(folder))) as memory:
             first = [(qid, rows[qid]["template_questions"][0]) for qid in edited]
             rephrased = [(qid, rng.choice(rest)) for qid in edited if (rest := rows[qid]["template_questions"][1:])]
-            for title, asked, gold in (
-                ("new answer, gold entity", first, True),
-                ("under rephrasing, gold entity", rephrased, True),
-                ("new answer, from the question alone", first, False),
+            for title, asked, gold, least in (
+                ("new answer, gold entity", first, True, None),
+                ("new answer, gold entity, never abstaining", first, True, 0),
+                ("under rephrasing, gold entity", rephrased, True, None),
+                ("under rephrasing, gold entity, never abstaining", rephrased, True, 0),
+                ("new answer, from the question alone", first, False, None),
             ):
-                got = zip(asked, _answers(memory, asked, gold), strict=True)
+                got = zip(asked, _answers(memory, asked, gold, least), strict=True)
                 show(
                     f"memory: {title}",
                     percent([text == plain(rows[qid]["answer"]) for (qid, _), text in got]),

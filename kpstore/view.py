@@ -210,9 +210,9 @@ class View:
             more = cursor.next()
         return groups
 
-    def evidence(self, header: Header, group: Group, best: int, offset: int = 0) -> Iterator[Evidence]:
-        """Every stored value behind a group, beginning with its `best` draft."""
-        entity, item = key(header.id), group.items[best]
+    def evidence(self, header: Header, group: Group, offset: int = 0) -> Iterator[Evidence]:
+        """Every stored value behind a group, in the order of its drafts."""
+        entity, item = key(header.id), group.items[0]
         if group.side is Side.DESCRIPTION:
             text = header.description or ""
             yield from [Evidence(text, header.id, header.label, "description", "description", text)][offset:]
@@ -222,11 +222,11 @@ class View:
             yield from [Evidence(span, header.id, header.label, object=span, sentence=row.text)][offset:]
         else:
             table = self.tables.facts if group.side is Side.OWN else self.tables.incoming
-            others = (other for other, _ in scan(self.txn, table, entity + group.key) if other != item)
-            spelled = (self._spelled(header, group, value) for values in ([item], others) for value in values)
+            spelled = (self.spelled(header, group, value) for value, _ in scan(self.txn, table, entity + group.key))
             yield from islice(filter(None, spelled), offset, None)
 
-    def _spelled(self, header: Header, group: Group, item: bytes) -> Evidence | None:
+    def spelled(self, header: Header, group: Group, item: bytes) -> Evidence | None:
+        """One fact of a relation's group; None while its answer has no label."""
         entity, own = key(header.id), group.side is Side.OWN
         subject = header if own else self.header(item)
         fact = self.fact(entity + group.key + item if own else item + group.key + tables.link(entity))

@@ -24,7 +24,6 @@ class Subject(NamedTuple):
 
 class Pointed(NamedTuple):
     group: Group
-    best: int  # the group's best draft
     probability: float
     answerable: float  # the probability that any of the entity's groups answers
 
@@ -48,7 +47,7 @@ def point(reader: Reader, heard: Heard, kps: Sequence[list[Group]]) -> list[Poin
             results.append(None)
             continue
         top = probabilities.index(max(probabilities))
-        results.append(Pointed(kp[top], own[top].index(max(own[top])), probabilities[top], sum(probabilities)))
+        results.append(Pointed(kp[top], probabilities[top], sum(probabilities)))
     return results
 
 

@@ -182,7 +182,7 @@ class Memory:
             confidence, used = round(choice.confidence, 4), replies.used(choice)
             answer = Answer(knowledge=request.knowledge, confidence=confidence, reason=choice.reason, entities=used)
             if choice.pointed and request.knowledge == "memory":
-                to_spell.append((answer, choice.pointed.group.drafts[choice.pointed.best]))
+                to_spell.append((answer, choice.pointed.group.drafts[0]))
             elif choice.pointed:
                 replies.ground(view, choice.ranked[0][0].header, choice.pointed, request, answer)
         return answer

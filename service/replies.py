@@ -38,8 +38,8 @@ def used(choice: Choice) -> list[UsedEntity]:
 
 def ground(view: View, header: Header, pointed: Pointed, request: AnswerRequest, answer: Answer) -> None:
     """Fills the answer in with the stored spelling of the facts that the model pointed at."""
-    page = list(islice(view.evidence(header, pointed.group, pointed.best, request.offset), request.limit + 1))
-    best = next(view.evidence(header, pointed.group, pointed.best), None) if request.offset else next(iter(page), None)
+    page = list(islice(view.evidence(header, pointed.group, request.offset), request.limit + 1))
+    best = next(view.evidence(header, pointed.group), None) if request.offset else next(iter(page), None)
     if best is None:
         answer.reason = "no_fact"
         return

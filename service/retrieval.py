@@ -13,6 +13,7 @@ from service.linking.tagged import TaggedText
 from service.schemas import AnswerRequest
 
 MAX_SUBJECTS = 8
+PLAIN_NAME = "Arvo Keld"  # means nothing, and cannot be taken for a relation
 NEGLIGIBLE = 7.0  # a candidate this many log-odds behind the best is not read
 CERTAIN = 30.0  # the log-odds of an entity that the caller gives
 BORNE_OUT = 3.0  # and of one whose facts fit the question's description
@@ -49,10 +50,16 @@ class Retriever:
         else:
             found = find_candidates(view, tagged, as_subject=True)[:MAX_SUBJECTS]
             subjects = _likeliest([Subject(c.header, c.odds, (c.start, c.end)) for c in found])
+            if found and found[0].odds > 0 and tagged.misses_part_of(found[0].start, found[0].end):
+                # In "Pump Ultra price" the reader would look for an ultra price.
+                heard = self._hear_with_name(tagged, found[0].start, found[0].end)
         choice = choose(view, self._reader, heard, subjects, least)
         if request.retrieval == "auto" and not request.entities and _linking_failed(tagged, choice):
             return self._by_description(view, tagged, least) or choice
         return choice
+
+    def _hear_with_name(self, tagged: TaggedText, start: int, end: int) -> Heard:
+        return self._reader.hear([tagged.text[:start] + PLAIN_NAME + tagged.text[end:]])[0]
 
     def _by_description(self, view: View, tagged: TaggedText, least: float) -> Choice | None:
         fitting = references(view, tagged, [hit.header for hit in self.search(view, tagged.text, MAX_SUBJECTS)])
@@ -61,8 +68,7 @@ class Retriever:
         start, end = tagged.span(fitting[0].first, fitting[0].last)
         subjects = [Subject(reference.header, BORNE_OUT, (start, end)) for reference in fitting]
         # The description names relations of its own, so the reader gets the question with a name in its place.
-        [heard] = self._reader.hear([tagged.text[:start] + fitting[0].header.label + tagged.text[end:]])
-        choice = choose(view, self._reader, heard, subjects, least)
+        choice = choose(view, self._reader, self._hear_with_name(tagged, start, end), subjects, least)
         return None if choice.pointed and choice.pointed.group.side is Side.DESCRIPTION else choice
 
 

@@ -62,7 +62,7 @@ class Evidence(BaseModel):
 
 class Answer(BaseModel):
     answer: str | None = None
-    answers: list[str] = Field(default_factory=list, description="Every value of the relation, the best one first.")
+    answers: list[str] = Field(default_factory=list, description="Every value of the relation; `answer` is the first.")
     confidence: float = Field(0, description="The chance that the best candidate is right, even if it is withheld.")
     reason: Reason | None = Field(None, description="Why `answer` is null.")
     knowledge: Knowledge

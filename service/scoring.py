@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from anyascii import anyascii
@@ -119,8 +118,9 @@ class Misread(BaseModel):
 
 def _own_facts(view: View, header: Header, kp: list[Group]) -> Iterator[tuple[Group, int, Evidence]]:
     for group in (group for group in kp if group.side is Side.OWN):
-        for at in range(len(group.drafts)):
-            yield from ((group, at, fact) for fact in islice(view.evidence(header, group, at), 1))
+        yield from (
+            (group, at, fact) for at, item in enumerate(group.items) if (fact := view.spelled(header, group, item))
+        )
 
 
 def read_back(memory: Memory, header: Header, min_confidence: float) -> tuple[int, list[Misread]]:

@@ -65,6 +65,15 @@ def test_a_similar_product_never_stands_in(memory):
         assert ask(memory, f"What is the price of {name}?").answer is None, name
 
 
+def test_a_kind_before_a_name_and_a_variant_after_it(memory):
+    for name in ("T-1234", "1077", "web-01", "Pump A10", "Pump B10 Ultra"):
+        put(memory, name, name, facts(price="$5", owner="Ann Reed"))
+    for question in ("Who is the owner of ticket T-1234?", "who owns order 1077", "Who owns the server web-01?"):
+        assert ask(memory, question).answer == "Ann Reed", question
+    assert ask(memory, "pump b10 ultra price").answer == "$5"
+    assert ask(memory, "pump a10 ultra price").reason == "no_entity"
+
+
 def test_part_of_a_name_is_no_stand_in_for_another_place(memory):
     put(memory, "ny", "New York", facts(mayor="Ann Reed"))
     assert ask(memory, "Who is the mayor of York?").reason == "no_entity"

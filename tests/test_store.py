@@ -113,7 +113,7 @@ def test_a_hub_caps_its_slots_but_not_its_answers(store):
     )
     with store.read() as view:
         [group] = view.kp(key("hub"))
-        assert len(list(view.evidence(view.header(key("hub")), group, 0))) == 29
+        assert len(list(view.evidence(view.header(key("hub")), group))) == 29
 
 
 def test_the_redraft_queue_survives_a_restart(tmp_path):

@@ -31,10 +31,10 @@ def _lesson(memory: Memory, view: View, place: str, example: Example) -> Lesson:
         right = [at for at, group in enumerate(kp) if group[:2] == wanted]
     else:
         listed = truth_of(view, example).listed
-        right = [at for at, g in enumerate(kp) if any(plain(e.answer) in listed for e in view.evidence(header, g, 0))]
+        right = [at for at, g in enumerate(kp) if any(plain(e.answer) in listed for e in view.evidence(header, g))]
     if not right and not example.unanswerable:
         raise BadFile(f"{place}: {header.id!r} has no fact with this {'relation' if example.relation else 'answer'}.")
-    own = {at: next(view.evidence(header, group, 0), None) for at, group in enumerate(kp) if group.side is Side.OWN}
+    own = {at: next(view.evidence(header, group), None) for at, group in enumerate(kp) if group.side is Side.OWN}
     relations = {at: fact.relation_label for at, fact in own.items() if fact and fact.relation_label}
     return Lesson(example.question, [group.drafts[0] for group in kp], right, header.label, relations)
 

@@ -53,13 +53,14 @@ def _is_name_like(tagged: TaggedText, at: int) -> bool:
 def _reordered(view: View, tagged: TaggedText, header: Header) -> Reference | None:
     """The name's words in another order, or without its initials."""
     name = [word.text for word in words(header.label)]
-    if sum(map(has_digit, name)) > 1:  # "2 x 4" is not "4 x 2"
+    if has_digit(header.label):  # "2 x 4" is not "4 x 2"
         return None
-    middle = [word for word in name[1:-1] if len(word) > 1 or has_digit(word)]
+    middle = [word for word in name[1:-1] if len(word) > 1]
     spellings = [sorted(name), sorted(name[:1] + middle + name[-1:])]
     for first, last in tagged.runs:
         run = tagged.words[first:last]
-        if len(run) > 1 and sorted(word.text for word in run) in spellings and not view.was_a_name(join(run)):
+        texts = [word.text for word in run]  # in the name's own order, the linker has already turned it down
+        if len(run) > 1 and texts != name and sorted(texts) in spellings and not view.was_a_name(join(run)):
             return Reference(header, first, last, 2 * len(run))
     return None
 

@@ -92,6 +92,26 @@ def _goes_on(tagged: TaggedText, match: Match, exact: list[NameRun]) -> bool:
     return any(tagged.is_content(at) for run in longer for at in range(match.last, run.last))
 
 
+def _is_a_variant(view: View, tagged: TaggedText, match: Match) -> bool:
+    """Whether a word beside the match makes it another model of a product line: "Pump A10 Ultra" for "Pump A10".
+
+    The tagger cannot know such words, but the store's other names do.
+    """
+    if not has_digit(match.name):
+        return False
+    texts = [word.text for word in tagged.words]
+    before, after = (match.first - 1, match.first - 1), (match.last, match.last - 1)
+    for at, left in (before, after) if match.kind is NameKind.TAIL else (after,):
+        if not (0 <= at < len(texts) and tagged.is_content(at) and tagged.are_adjacent(left)):
+            continue
+        odds = tagged.odds[at]
+        # The surer the tagger is that the word is no part of the name, the more evidence it takes.
+        evidence = texts[at] if odds > -4 else f"{texts[left]} {texts[left + 1]}"
+        if odds > 0 or view.name_words([evidence]):
+            return True
+    return False
+
+
 def find_matches(view: View, tagged: TaggedText) -> list[Match]:
     exact = list(view.name_runs(tagged.words))
     matches = [Match(*run, loose=_is_whole(tagged, run.first, run.last)) for run in exact]
@@ -102,6 +122,7 @@ def find_matches(view: View, tagged: TaggedText) -> list[Match]:
     if unmatched or not tagged.runs:
         inexact = [*_with_typos(view, tagged), *(m for run in unmatched for m in _completions(view, tagged, *run))]
         matches += [match for match in inexact if _is_whole(tagged, match.first, match.last)]
+    matches = [match for match in matches if not _is_a_variant(view, tagged, match)]
     if view.count(view.tables.retired):
         return [match for match in matches if not _was_another(view, tagged, match, exact)]
     return matches

@@ -49,10 +49,27 @@ class TaggedText:
     def is_content(self, at: int) -> bool:
         return self.words[at].text not in FUNCTION_WORDS
 
+    def are_adjacent(self, left: int) -> bool:
+        """Whether no more than a blank or a hyphen parts a word from the next."""
+        return self.text[self.words[left].end : self.words[left + 1].start].strip() in ("", "-")
+
+    def misses_part_of(self, start: int, end: int) -> bool:
+        """Whether the model took a word of this span, in code points, for part of the question."""
+        inside = (at for at, word in enumerate(self.words) if start <= word.start < end)
+        return any(self.odds[at] < 0 and self.is_content(at) for at in inside)
+
     def left_out(self, first: int, last: int) -> list[int]:
         """The words beside a run that the model takes for part of the same name."""
         touching = (range(a, b) for a, b in self.runs if a <= last and first <= b)
-        return [at for run in touching for at in run if not first <= at < last]
+        beside = [at for run in touching for at in run if not first <= at < last]
+        return [at for at in beside if not (at == first - 1 and self._says_what_kind(at, last))]
+
+    def _says_what_kind(self, at: int, last: int) -> bool:
+        """As "ticket" does in "ticket T-1234": one plain word, before a name that is written as a name."""
+        is_alone = at == 0 or self.odds[at - 1] <= 0
+        name = self.surface(at + 1, last)
+        is_marked = has_digit(self.words[at + 1].text) or name[0].isupper()
+        return is_alone and is_marked and self.surface(at, at + 1).islower() and self.words[at].text.isalpha()
 
     def elsewhere(self, first: int, last: int) -> float:
         """The weight of the likeliest name that stands apart from a run."""
@@ -61,11 +78,8 @@ class TaggedText:
     def name_like_neighbours(self, first: int, last: int) -> list[int]:
         """The words right beside a run that are written like more of a name: with a capital, or a digit."""
         found = []
-        for at, gap_after in ((first - 1, first - 1), (last, last - 1)):
-            if (
-                0 < at < len(self.words)
-                and self.text[self.words[gap_after].end : self.words[gap_after + 1].start] in " -"
-            ):
+        for at, left in ((first - 1, first - 1), (last, last - 1)):
+            if 0 < at < len(self.words) and self.are_adjacent(left):
                 word = self.surface(at, at + 1)
                 if has_digit(word) or (self.cased and word[0].isupper() and word != "I"):
                     found.append(at)
