@@ -70,13 +70,13 @@ def other_pack(tmp_path_factory, pack):
 @pytest.fixture
 def store(tmp_path):
     with Memory(Settings(store=tmp_path / "store")) as memory:
-        put(memory, "town", "Oldport", description="a harbour town", sentences=["It was founded in 1412."])
+        put(memory, "port", "Oldport", description="a harbour town", sentences=["It was founded in 1412."])
         for n in range(12):
             put(
                 memory,
                 f"e{n}",
                 f"Mill {n}",
-                [*facts(zq=f"Ann {n}", xk=f"Bo {n}"), {"relation": "town", "object_id": "town"}],
+                [*facts(zq=f"Ann {n}", xk=f"Bo {n}"), {"relation": "town", "object_id": "port"}],
             )
     return tmp_path / "store"
 
