@@ -121,7 +121,7 @@ def test_sentences_answer_and_are_the_evidence(memory):
     assert (reply.answer, reply.evidence[0].sentence) == ("Ida Lund", sentences[0])
     assert ask(memory, "Who composed the music for Night Harbour?", knowledge="memory").answer == "Pavel Orsk"
     patch(memory, "f", sentences=sentences[1:])
-    assert ask(memory, "Who directed Night Harbour?").answer is None
+    assert ask(memory, "Who directed Night Harbour?", min_confidence=0).evidence[0].sentence == sentences[1]
 
 
 def test_a_value_too_long_for_memory_is_marked_as_cut(memory):
