@@ -31,6 +31,9 @@ class NameKind(bytes, Enum):
     TAIL = b"3"  # the last words of a label, such as a surname
 
 
+FULL_NAMES = (NameKind.LABEL, NameKind.ALIAS)
+
+
 class Word(NamedTuple):
     text: str  # folded
     start: int

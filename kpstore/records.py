@@ -15,11 +15,11 @@ MAX_FACTS = 10_000  # in one request or line; an entity may gather more
 MAX_SENTENCES = 500
 
 QID = re.compile(r"Q[1-9][0-9]*")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def _plain(text: str) -> str:
-    if _CONTROL.search(text):
+    if CONTROL.search(text):
         raise PydanticCustomError("control_character", "Text should hold no control characters")
     return text
 

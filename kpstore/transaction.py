@@ -7,7 +7,7 @@ from dataclasses import replace
 from kpstore import tables
 from kpstore.changes import Applied, Change, Delete, Drafts, LogPosition, Redraft, SpanFinder, Undrafted, Update, erases
 from kpstore.errors import NotFound, VersionConflict
-from kpstore.names import NameKind, name_rows, words
+from kpstore.names import FULL_NAMES, NameKind, name_rows, words
 from kpstore.records import Edit, Fact, FactPattern
 from kpstore.slot_sync import EVERYTHING, SlotSync
 from kpstore.tables import FactRow, Header, SentenceRow, key, scan
@@ -210,7 +210,7 @@ class Transaction:
         names = [
             (text_words[first].start, text_words[last - 1].end)
             for first, last, _, kind in self.view.name_runs(text_words)
-            if kind in (NameKind.LABEL, NameKind.ALIAS)
+            if kind in FULL_NAMES
         ]
         return SentenceRow(sentence, tuple(self.find_spans(sentence, names)))
 

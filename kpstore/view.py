@@ -109,10 +109,10 @@ class View:
     def pointing_at(self, entity: bytes) -> Iterator[bytes]:
         return (tables.parts(rest)[1] for rest, _ in scan(self.txn, self.tables.incoming, entity))
 
-    def changed_since(self, sequence: int) -> Iterator[tuple[int, bytes]]:
-        """The entities whose record or KP has changed or gone, each with the number of its latest change."""
+    def changed_since(self, sequence: int) -> Iterator[bytes]:
+        """The entities whose record or KP has changed or gone, each once."""
         rows = scan(self.txn, self.tables.changes, b"", tables.number(sequence + 1))
-        return ((int.from_bytes(at[:8]), at[8:]) for at, _ in rows)
+        return (at[8:] for at, _ in rows)
 
     def label(self, entity: bytes) -> str | None:
         """None for an absent entity, and for one whose only name is its QID."""

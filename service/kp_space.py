@@ -40,7 +40,7 @@ def _linkable(view: View, entity: bytes) -> Header | None:
 
 
 def _catch_up(index: VectorIndex, view: View) -> None:
-    changed = (entity for _, entity in view.changed_since(index.sequence))
+    changed = view.changed_since(index.sequence)
     while entities := list(islice(changed, CATCH_UP_AT_ONCE)):
         index.update({entity: _key_vector(view, entity) if _linkable(view, entity) else None for entity in entities})
     index.sequence = view.sequence

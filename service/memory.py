@@ -88,12 +88,12 @@ class Memory:
     def _watch(self) -> None:
         watch = self.metrics.watch
         watch("queued_writes", "Changes waiting to be written.", self.writes.__len__)
-        watch("entities", "Entities in the store.", lambda: self._store_info().entities)
-        watch("facts", "Facts in the store.", lambda: self._store_info().facts)
+        watch("entities", "Entities in the store.", lambda: self.store_info().entities)
+        watch("facts", "Facts in the store.", lambda: self.store_info().facts)
         watch(
             "pending_redrafts",
             "Renames whose slots are not all redrafted.",
-            lambda: self._store_info().pending_redrafts,
+            lambda: self.store_info().pending_redrafts,
         )
         watch("store_bytes", "The size of the store's data.", lambda: self.store.size)
 
@@ -219,10 +219,10 @@ class Memory:
             min_confidence=manifest.calibration.threshold,
         )
         return schemas.Info(
-            version=version("kpserve"), engine=self.reader.engine.name, pack=pack, store=self._store_info()
+            version=version("kpserve"), engine=self.reader.engine.name, pack=pack, store=self.store_info()
         )
 
-    def _store_info(self) -> schemas.StoreInfo:
+    def store_info(self) -> schemas.StoreInfo:
         with self.store.read() as view:
             return schemas.StoreInfo(
                 format=FORMAT,

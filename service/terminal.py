@@ -1,8 +1,6 @@
-import re
-
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+from kpstore.records import CONTROL
 
 
 def printable(text: str) -> str:
     """Stored text must not steer the terminal."""
-    return _CONTROL.sub(" ", text)
+    return CONTROL.sub(" ", text)

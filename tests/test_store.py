@@ -254,7 +254,7 @@ class StoreAgainstDictionary(RuleBasedStateMachine):
             assert {row for row, _ in scan(view.txn, view.tables.names, b"")} == {
                 r for h in headers for r in name_rows(h)
             }
-            logged = [entity for _, entity in view.changed_since(0)]
+            logged = list(view.changed_since(0))
             assert len(logged) == len(set(logged)) and set(map(key, self.labels)) <= set(logged)
 
     @invariant()

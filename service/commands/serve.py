@@ -78,7 +78,7 @@ def run(settings: Settings, _: list[str]) -> int:
         listener.listen(server.config.backlog)
         with suppress(OSError):  # a full disk must not stop reads
             (settings.store / ADDRESS_FILE).write_text(_url(_LOOPBACK_OF.get(settings.host, settings.host), port))
-        count, engine = memory.info().store.entities, memory.reader.engine.name
+        count, engine = memory.store_info().entities, memory.reader.engine.name
         log.info("Serving %d entities on %s (%s)", count, _url(settings.host, port), engine)
         server.run([listener])
         if memory.cluster and memory.cluster.refusal.done():

@@ -37,7 +37,7 @@ def _status_routes(memory: Memory) -> APIRouter:
     @router.get("/readyz")
     async def readiness() -> dict[str, str]:
         """The port opens only once the model is loaded, and a cluster's server must also have caught up."""
-        memory.info()
+        memory.store_info()
         if not memory.is_ready:
             raise Unavailable("This server has not caught up with its cluster yet.")
         return {"status": "ready"}

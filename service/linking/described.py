@@ -45,11 +45,6 @@ def worth_searching(tagged: TaggedText) -> bool:
     return any(last - first > 1 for first, last in tagged.runs) or bool(_noun_phrases(tagged))
 
 
-def _is_name_like(tagged: TaggedText, at: int) -> bool:
-    word = tagged.surface(at, at + 1)
-    return has_digit(word) or (tagged.cased and word[0].isupper())
-
-
 def _reordered(view: View, tagged: TaggedText, header: Header) -> Reference | None:
     """The name's words in another order, or without its initials."""
     name = [word.text for word in words(header.label)]
@@ -74,7 +69,7 @@ def _borne_out(tagged: TaggedText, first: int, noun_end: int, values: set[str], 
             explained.append(at)
             continue
         strays += text[:_STEM] not in stems
-        if strays > 1 or at < min(noun_end, first + 3) or _is_name_like(tagged, at):
+        if strays > 1 or at < min(noun_end, first + 3) or tagged.is_name_like(at):
             break
     return explained
 
@@ -88,9 +83,9 @@ def _described(view: View, tagged: TaggedText, header: Header) -> Reference | No
         if len(explained) < 2 or (last := explained[-1] + 1) < clause:
             continue
         # What follows must be the question, and not more of a description that the entity fails.
-        unmet = any(_is_name_like(tagged, at) or tagged.odds[at] > 1 for at in range(last, len(tagged.words)))
+        unmet = any(tagged.is_name_like(at) or tagged.odds[at] > 1 for at in range(last, len(tagged.words)))
         # A mere name, even one that the entity's facts mention, describes nothing.
-        is_a_name = all(_is_name_like(tagged, at) for at in explained) or view.was_a_name(
+        is_a_name = all(tagged.is_name_like(at) for at in explained) or view.was_a_name(
             join(tagged.words[first + 1 : last])
         )
         # In "What is the capital of X?" the phrase is the question, and not its subject.

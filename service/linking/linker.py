@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from kpstore.names import NameKind, fold_name, words
+from kpstore.names import FULL_NAMES, NameKind, fold_name, words
 from kpstore.tables import Header, key
 from kpstore.view import View
 from service.linking.matches import Match, find_matches
@@ -102,7 +102,7 @@ def _mention_features(tagged: TaggedText, match: Match, matches: list[Match], as
         untagged=sum(min(0.0, value) for value in odds),
         left_out=math.sqrt(sum(tagged.odds[at] for at in tagged.left_out(first, last))),
         cut_short=len(tagged.name_like_neighbours(first, last)),
-        nested=any(m.kind in (NameKind.LABEL, NameKind.ALIAS) and not m.completed for m in longer),
+        nested=any(m.kind in FULL_NAMES and not m.completed for m in longer),
         function_words=not any(map(tagged.is_content, range(first, last))),
         length=math.log(len(match.name)) - 2,
         typo=match.typo,

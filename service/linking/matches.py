@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from kpstore.names import NameKind, Word, join
+from kpstore.names import FULL_NAMES, NameKind, Word, join
 from kpstore.view import NameRun, View
 from service.linking.tagged import TaggedText, has_digit
 
@@ -64,7 +64,7 @@ def _with_typos(view: View, tagged: TaggedText) -> Iterator[Match]:
                 *tagged.words[at + 1 : at + 11],
             ]
             for first, last, name, kind in view.name_runs(corrected, through=at - start):
-                if kind in (NameKind.LABEL, NameKind.ALIAS) and len(name) >= SHORTEST_NAME_WITH_TYPO:
+                if kind in FULL_NAMES and len(name) >= SHORTEST_NAME_WITH_TYPO:
                     yield Match(start + first, start + last, name, kind, typo=True, real_word=word.text in known)
 
 
@@ -88,7 +88,7 @@ def _was_another(view: View, tagged: TaggedText, match: Match, exact: list[NameR
 
 def _goes_on(tagged: TaggedText, match: Match, exact: list[NameRun]) -> bool:
     """Whether the text goes on to spell a longer name: "Darvo" in "Darvo's Pantry"."""
-    longer = (run for run in exact if run.first == match.first and run.kind in (NameKind.LABEL, NameKind.ALIAS))
+    longer = (run for run in exact if run.first == match.first and run.kind in FULL_NAMES)
     return any(tagged.is_content(at) for run in longer for at in range(match.last, run.last))
 
 

@@ -49,6 +49,11 @@ class TaggedText:
     def is_content(self, at: int) -> bool:
         return self.words[at].text not in FUNCTION_WORDS
 
+    def is_name_like(self, at: int) -> bool:
+        """Whether the word has a digit, or a capital that counts."""
+        word = self.surface(at, at + 1)
+        return has_digit(word) or (self.cased and word[0].isupper())
+
     def are_adjacent(self, left: int) -> bool:
         """Whether no more than a blank or a hyphen parts a word from the next."""
         return self.text[self.words[left].end : self.words[left + 1].start].strip() in ("", "-")
@@ -79,10 +84,9 @@ class TaggedText:
         """The words right beside a run that are written like more of a name: with a capital, or a digit."""
         found = []
         for at, left in ((first - 1, first - 1), (last, last - 1)):
-            if 0 < at < len(self.words) and self.are_adjacent(left):
-                word = self.surface(at, at + 1)
-                if has_digit(word) or (self.cased and word[0].isupper() and word != "I"):
-                    found.append(at)
+            is_beside = 0 < at < len(self.words) and self.are_adjacent(left)
+            if is_beside and self.is_name_like(at) and self.surface(at, at + 1) != "I":
+                found.append(at)
         return found
 
     def apposition(self, first: int, last: int) -> set[str]:
