@@ -14,6 +14,7 @@ from typing import Any
 
 from kpstore.importing import ImportFile, ImportReport
 from models.pack import DEFAULT_PACK, Pack
+from service import importer
 from service.memory import Memory
 from service.settings import Settings
 
@@ -62,7 +63,7 @@ class Bench:
 
 def import_files(memory: Memory, paths: Sequence[Path]) -> None:
     report = ImportReport()
-    memory.import_files([ImportFile(path.name, path) for path in paths], report)
+    importer.import_files(memory, [ImportFile(path.name, path) for path in paths], report)
     if report.bad_rows:
         raise SystemExit(f"Bad rows: {report.bad_rows[:3]}")
 

@@ -47,9 +47,10 @@ COMMANDS = {
     "train": Command(
         "train",
         "fine-tune a store's reader on files of examples, or build a whole pack with --model",
-        f"{_ENGINE} out model revision data steps learning_rate",
+        f"{_ENGINE} out model kind revision data steps learning_rate",
         ("FILE", "*"),
     ),
+    "fuse": Command("fuse", "turn outside entity embeddings into KPs", f"{_ENGINE} steps as_json", ("FILE", 1)),
     "backup": Command("backup", "copy a store, even while it serves", f"{_ENGINE} url api_key", ("FOLDER", 1)),
     "erase": Command("erase", "remove entities for good", f"{_ENGINE} url api_key", ("ID", "+")),
     "prepare": Command("prepare", "download and export the model, to start offline later", "pack device cache"),

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from kpstore.errors import Rejected, StoreError
 from kpstore.importing import ImportFile, ImportReport
 from service.batching import Overloaded
+from service.importer import import_files
 from service.memory import Memory
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ class ImportJobs:
             job, files, folder = self._queue.get()
             try:
                 with folder:
-                    self._memory.import_files(files, job)
+                    import_files(self._memory, files, job)
             except Exception as error:
                 log.warning(
                     "Import %s failed: %s", job.id, error, exc_info=not isinstance(error, Rejected | StoreError)

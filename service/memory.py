@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Self
 from kpstore.changes import Applied, Change, Drafts, LogPosition, Source, Statement, erases
 from kpstore.errors import Rejected, WriteFailed
 from kpstore.folder import FORMAT, Folder
-from kpstore.importing import ImportFile, ImportReport, run_import
-from kpstore.write_queue import Priority, WriteQueue
+from kpstore.write_queue import WriteQueue
 from models.reader import Heard, Reader
 from service import replies, schemas
 from service.drafting import Drafter
@@ -119,16 +118,6 @@ class Memory:
     def write(self, change: Change) -> Future[list[Applied]]:
         """The future is done once the change is durable and the next answer will use it."""
         return self.writes.submit([change])
-
-    def import_files(self, files: Sequence[ImportFile], report: ImportReport) -> None:
-        try:
-            self.wait_until_ready()
-            run_import(files, lambda changes: self.writes.submit(changes, Priority.BULK).result(), report)
-            self.writes.finish_redrafts()
-        except BaseException as error:
-            report.status, report.error = "failed", str(error) or "The import was stopped."
-            raise
-        report.status, report.progress = "done", 1
 
     def _draft(self, sources: list[Source]) -> Drafts:
         with self.metrics.timing("draft"):

@@ -7,6 +7,7 @@ from benchmarks.server import KPSERVE
 from kpstore.changes import Update
 from kpstore.importing import ImportFile, ImportReport
 from kpstore.records import Edit, Entity
+from service.importer import import_files
 from service.schemas import AnswerRequest
 
 
@@ -40,7 +41,7 @@ def import_text(memory, *contents):
         files = [ImportFile(f"file{at}", Path(folder) / str(at)) for at in range(len(contents))]
         for file, content in zip(files, contents, strict=True):
             file.path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        memory.import_files(files, report)
+        import_files(memory, files, report)
     return report
 
 

@@ -29,12 +29,13 @@ def _follow(latest: Callable[[], ImportReport]) -> ImportReport:
 
 
 def _into_store(settings: Settings, files: list[ImportFile]) -> ImportReport:
+    from service.importer import import_files
     from service.memory import Memory
 
     report = ImportReport()
     with ThreadPoolExecutor(1) as pool, Memory(settings) as memory:
         pool.submit(_follow, lambda: report)
-        memory.import_files(files, report)
+        import_files(memory, files, report)
     return report
 
 

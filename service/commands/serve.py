@@ -14,6 +14,7 @@ from kpstore.folder import ADDRESS_FILE
 from kpstore.importing import ImportFile, ImportReport
 from service.errors import CommandError
 from service.http.app import create_app
+from service.importer import import_files
 from service.logs import JsonLines
 from service.memory import Memory
 from service.settings import Settings
@@ -48,7 +49,7 @@ def _configure_logs(settings: Settings) -> None:
 def _fill_with_demo(memory: Memory) -> None:
     memory.wait_until_ready()
     if memory.position == 0:
-        memory.import_files([ImportFile(DEMO.name, DEMO)], ImportReport())
+        import_files(memory, [ImportFile(DEMO.name, DEMO)], ImportReport())
 
 
 def _fill_when_caught_up(memory: Memory) -> None:
