@@ -9,8 +9,8 @@ from benchmarks.peers import TUNED_FOLDER, Case, FactsAsText, NearestLabel, best
 from benchmarks.private import held_out
 from kpstore.tables import Side, key
 from models.pack import Pack
-from service.answering import VALUES_READ, point
 from service.examples import Example
+from service.kinds.drafted import VALUES_READ, point
 from service.memory import Memory
 from service.schemas import AnswerRequest, Knowledge
 from service.scoring import Score, Truth, ask_all, evaluate, percent, plain, score, truth_of
@@ -65,7 +65,7 @@ def _abstains_without_the_relation(memory: Memory, rich: list[Example]) -> float
             asked = (Side.OWN, key(example.relation or ""))
             kp = [group for group in view.kp(key(example.entity or ""), VALUES_READ) if group[:2] != asked]
             [found] = point(memory.reader, heard, [kp])
-            abstained.append(not found or found.probability < memory.least_confidence(None))
+            abstained.append(not found or found.probability < memory.reader.least_confidence(None))
     return percent(abstained)
 
 

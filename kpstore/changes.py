@@ -20,8 +20,16 @@ class Sentence(NamedTuple):
     spans: tuple[tuple[int, int], ...]
 
 
-Source = Statement | Sentence
-Drafts = Mapping[Source, Sequence[bytes]]  # one entry for a statement, one per span for a sentence
+class Syllabus(NamedTuple):
+    """All that one entity's KP is trained on."""
+
+    name: str
+    statements: tuple[Statement, ...]
+    sentences: tuple[Sentence, ...]
+
+
+Source = Statement | Sentence | Syllabus
+Drafts = Mapping[Source, Sequence[bytes]]  # one entry for each span of a sentence, and one for any other source
 SpanFinder = Callable[[str, list[tuple[int, int]]], Sequence[tuple[int, int]]]  # (sentence, known names) -> spans
 
 
@@ -49,14 +57,23 @@ class Delete:
 
 
 @dataclass(frozen=True)
+class Upload:
+    """Gives an entity vectors from elsewhere, or with none, takes them away."""
+
+    id: str
+    groups: Sequence[Sequence[bytes]]
+    expect: Expect | None = None
+
+
+@dataclass(frozen=True)
 class Redraft:
-    """Works off up to `rows` of the queue of slots that spell an outdated name."""
+    """Works off up to `rows` of the queue: slots that spell an outdated name, then KPs that await training."""
 
     rows: int
     everything: bool = False  # first queues the whole store, for a new writer
 
 
-Change = Update | Delete | Redraft
+Change = Update | Delete | Upload | Redraft
 
 
 def erases(changes: Sequence[Change]) -> bool:

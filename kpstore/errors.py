@@ -30,6 +30,14 @@ class VersionConflict(Rejected):
     """The entity is not at the version that the change expects."""
 
 
+class HasUploadedVectors(Rejected):
+    def __init__(self, entity_id: str) -> None:
+        super().__init__(
+            f"The KP of {entity_id!r} was uploaded, so it cannot follow a change of its facts. Remove the vectors "
+            "first, with DELETE /kp/{qid}/vectors; GET saves a copy."
+        )
+
+
 class TooLarge(Rejected):
     """A change that the cluster's log cannot carry."""
 

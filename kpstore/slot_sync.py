@@ -1,5 +1,6 @@
 """Keeps the slots in step with the records, inside a write transaction."""
 
+from collections.abc import Sequence
 from functools import cache
 from hashlib import blake2b
 from itertools import islice
@@ -7,21 +8,26 @@ from itertools import islice
 import msgspec
 
 from kpstore import tables
-from kpstore.changes import Drafts, Sentence, Source, Statement
-from kpstore.tables import AFTER, Side, SlotRow, scan
+from kpstore.changes import Drafts, Sentence, Source, Statement, Syllabus
+from kpstore.syllabus import syllabus
+from kpstore.tables import AFTER, UNTRAINED, Side, SlotRow, scan
 from kpstore.view import View
 
 INCOMING_SLOTS = 4  # a hub keeps slots for the first few subjects of each relation, in the order of their ids
 INCOMING_TRIED = 64  # a subject that has no label yet takes no place among them
+TRAINED_AT_ONCE = 8  # KPs that one change retrains; the queue takes the rest
+ROWS_PER_TRAINING = 8  # what one KP counts for in `Redraft.rows`
 EVERYTHING = b""
 _QUEUED = b"!"
+_TRAINED = Side.TRAINED + b"\0"
 
 
 class SlotSync:
     """Edits mark what they touch. `settle` then compares those slots with what the records now say."""
 
-    def __init__(self, view: View, writer: str) -> None:
+    def __init__(self, view: View, writer: str, trains: bool) -> None:
         self.view, self.txn, self.tables = view, view.txn, view.tables
+        self._trains, self._due = trains, list[bytes]()
         self._salt = writer.encode()[:32]
         self._facts: set[bytes] = set()
         self._headers: set[bytes] = set()
@@ -67,9 +73,17 @@ class SlotSync:
                 return
             self.txn.delete(_QUEUED + entity, db=self.tables.redrafts)
 
+    def take_untrained(self, rows: int) -> None:
+        """Once no name is outdated, so that each KP is trained once."""
+        if not self.view.has_rows(self.tables.redrafts, _QUEUED):
+            waiting = scan(self.txn, self.tables.redrafts, UNTRAINED)
+            self._due += [entity for entity, _ in islice(waiting, -(-rows // ROWS_PER_TRAINING))]
+
     def _mark_row(self, table: object, row: bytes) -> None:
         if table is self.tables.entities:
             self.mark_header(row)
+            if not self._trains:  # the store may be moving from a writer that did
+                self._write(row, _TRAINED, None, {})
         elif table is self.tables.sentences:
             self.mark_sentence(row)
         elif table is self.tables.incoming:
@@ -108,6 +122,27 @@ class SlotSync:
             spanned = Sentence(row.text, row.spans) if row and row.spans else None
             self._write(entity, Side.SENTENCE + sentence, spanned, drafts)
 
+    def settle_training(self, drafts: Drafts, edited: Sequence[bytes], erasing: bool) -> None:
+        """After `settle`. `edited` are the entities that a user waits for; with none, all training is queued."""
+        changed = sorted(self.rewritten if self._trains else (), key=lambda entity: (entity not in edited, entity))
+        outdated = [entity for entity in changed if self._is_outdated(entity)]
+        for entity in outdated:
+            self.txn.put(UNTRAINED + entity, b"", db=self.tables.redrafts)
+            if erasing:
+                self._write(entity, _TRAINED, None, drafts)
+        for entity in [*self._due, *outdated[: TRAINED_AT_ONCE if edited else 0]]:
+            self._write(entity, _TRAINED, syllabus(self.view, entity) if self._trains else None, drafts)
+            self.txn.delete(UNTRAINED + entity, db=self.tables.redrafts)
+
+    def _is_outdated(self, entity: bytes) -> bool:
+        source = syllabus(self.view, entity)
+        if source is None:
+            self._write(entity, _TRAINED, None, {})
+        elif not self._holds(entity + _TRAINED, self._digest(source)):
+            return True
+        self.txn.delete(UNTRAINED + entity, db=self.tables.redrafts)
+        return False
+
     def _settle_incoming(self, target: bytes, relation: bytes, first_marked: bytes, drafts: Drafts) -> None:
         group = Side.INCOMING + relation
         wanted: dict[bytes, Source | None] = {s: None for s, _ in scan(self.txn, self.tables.slots, target + group)}
@@ -122,15 +157,23 @@ class SlotSync:
         for subject, source in wanted.items():
             self._write(target, group + subject, source, drafts)
 
+    def _digest(self, source: Source) -> bytes:
+        return blake2b(tables.encode(source), digest_size=8, key=self._salt).digest()
+
+    def _holds(self, row: bytes, digest: bytes) -> bool:
+        stored = self.txn.get(row, db=self.tables.slots)
+        return bool(stored) and tables.decode_slots(stored).digest == digest
+
     def _write(self, entity: bytes, place: bytes, source: Source | None, drafts: Drafts) -> None:
         if source is None:
             if self.txn.delete(entity + place, db=self.tables.slots):
                 self.rewritten.add(entity)
             return
-        digest = blake2b(tables.encode(source), digest_size=8, key=self._salt).digest()
-        stored = self.txn.get(entity + place, db=self.tables.slots)
-        if stored and tables.decode_slots(stored).digest == digest:
+        digest = self._digest(source)
+        if self._holds(entity + place, digest):
             return
+        if self._trains and not isinstance(source, Syllabus):  # the row only notes what the KP must hold
+            drafts = {source: [b""] * (len(source.spans) if isinstance(source, Sentence) else 1)}
         if source not in drafts:
             self.undrafted[source] = None
             return

@@ -49,8 +49,11 @@ class _Database:
 
 
 class Store:
-    def __init__(self, data: Path, writer: str, find_spans: SpanFinder, create: bool = False) -> None:
-        self.writer, self._find_spans = writer, find_spans
+    def __init__(
+        self, data: Path, writer: str, find_spans: SpanFinder, create: bool = False, trains: bool = False
+    ) -> None:
+        """A writer that `trains` makes one KP of all of an entity's facts, where any other drafts each fact apart."""
+        self.writer, self._find_spans, self.trains = writer, find_spans, trains
         self._database = _Database(data, create)
 
     @property
@@ -92,7 +95,7 @@ class Store:
         database = self._database
         try:
             with database.env.begin(write=True) as txn:
-                yield Transaction(View(txn, database.tables), self.writer, self._find_spans)
+                yield Transaction(View(txn, database.tables), self.writer, self._find_spans, self.trains)
         except _DAMAGE as error:
             raise damaged(self.data.parent, error) from error
         except lmdb.Error as error:

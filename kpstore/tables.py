@@ -14,6 +14,8 @@ SEQUENCE = b"sequence"  # the number of the latest change
 HOLDS_ERASED = b"holds erased"  # present while compaction is due
 LOG_POSITION, LAST_ERASURE = b"log position", b"last erasure"  # places in a cluster's log
 
+UNTRAINED = b"?"  # begins a row of `redrafts`
+
 
 class Tables(NamedTuple):
     meta: Any
@@ -29,7 +31,7 @@ class Tables(NamedTuple):
     erased: Any  # the hash of an id that imports must not bring back -> nothing
     changes: Any  # sequence number -> entity; the latest change of each entity only
     touched: Any  # entity -> its row in `changes`
-    redrafts: Any  # "!", entity (or none, for all) -> how far its redraft has come
+    redrafts: Any  # "!", entity (or none, for all) -> how far its redraft has come; "?", entity to train -> nothing
 
 
 class Side(bytes, Enum):
@@ -38,6 +40,8 @@ class Side(bytes, Enum):
     NAME = b"n"  # for search alone; an entity with nothing else has none
     OWN = b"o"
     SENTENCE = b"s"
+    TRAINED = b"t"  # the entity's whole KP, in a store whose writer trains; the rows above then hold no slots
+    UPLOADED = b"u"  # vectors that a user gave, which nothing derives from the facts
 
 
 class Header(msgspec.Struct, array_like=True):

@@ -5,27 +5,41 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kpstore import tables
-from kpstore.changes import Applied, Change, Delete, Drafts, LogPosition, Redraft, SpanFinder, Undrafted, Update, erases
-from kpstore.errors import NotFound, VersionConflict
+from kpstore.changes import (
+    Applied,
+    Change,
+    Delete,
+    Drafts,
+    LogPosition,
+    Redraft,
+    SpanFinder,
+    Undrafted,
+    Update,
+    Upload,
+    erases,
+)
+from kpstore.errors import HasUploadedVectors, NotFound, VersionConflict
 from kpstore.names import FULL_NAMES, NameKind, name_rows, words
 from kpstore.records import Edit, Fact, FactPattern
 from kpstore.slot_sync import EVERYTHING, SlotSync
-from kpstore.tables import FactRow, Header, SentenceRow, key, scan
+from kpstore.tables import FactRow, Header, SentenceRow, Side, SlotRow, key, scan
 from kpstore.view import View
 
 REDRAFT_AT_ONCE = 32  # of the slots that spell a changed name; the queue takes the rest
 
 
 class Transaction:
-    def __init__(self, view: View, writer: str, find_spans: SpanFinder) -> None:
+    def __init__(self, view: View, writer: str, find_spans: SpanFinder, trains: bool) -> None:
         self.view, self.txn, self.tables = view, view.txn, view.tables
-        self.slots, self.find_spans = SlotSync(view, writer), find_spans
+        self.slots, self.find_spans = SlotSync(view, writer, trains), find_spans
         self.sequence = view.sequence
         self._edits = 0  # rows of records written so far, to tell a change that changes nothing
 
     def run(self, changes: Sequence[Change], drafts: Drafts, position: LogPosition | None) -> list[Applied]:
         applied = [self._apply(change)._replace(position=self.sequence) for change in changes]
         self.slots.settle(drafts)
+        edited = [key(c.id) for c in changes if isinstance(c, Delete) or (isinstance(c, Update) and not c.imported)]
+        self.slots.settle_training(drafts, edited, erases(changes))
         if self.slots.undrafted:
             raise Undrafted(list(self.slots.undrafted))
         for entity in self.slots.rewritten:
@@ -43,6 +57,7 @@ class Transaction:
         if isinstance(change, Redraft):
             if change.everything:
                 self.slots.queue(EVERYTHING)
+            self.slots.take_untrained(change.rows)
             self.slots.work_off(change.rows)
             self.sequence += 1
             return Applied(self.sequence)
@@ -61,7 +76,24 @@ class Transaction:
             return self._delete(header or Header(change.id, ""), erase=True)
         if header is None:
             raise NotFound(change.id)
+        if isinstance(change, Upload):
+            return self._upload(header, change.groups)
         return self._delete(header, erase=False)
+
+    def _upload(self, header: Header, groups: Sequence[Sequence[bytes]]) -> Applied:
+        if self._set_uploaded(key(header.id), groups):
+            self.sequence += 1
+            self._save(header)
+        return Applied(header.version)
+
+    def _set_uploaded(self, entity: bytes, groups: Sequence[Sequence[bytes]]) -> bool:
+        """-> whether anything changed"""
+        prefix = entity + Side.UPLOADED
+        stored = dict(scan(self.txn, self.tables.slots, prefix))
+        wanted = {key(f"{at:06}"): tables.encode(SlotRow(b"", list(drafts))) for at, drafts in enumerate(groups)}
+        for place in stored | wanted:
+            self._set(self.tables.slots, prefix + place, wanted.get(place))
+        return stored != wanted
 
     def _log(self, entity: bytes) -> None:
         now = tables.number(self.sequence)
@@ -100,14 +132,17 @@ class Transaction:
             base.version,
             base.facts,
         )
-        if header != old:
-            self._edits += 1
+        renamed = header != old
+        if renamed:
             self._rename(old, header)
         self._edit_facts(header, edit)
         if edit.sentences is not None:
             self._set_sentences(entity, edit.sentences)
-        if self._edits == edits:
+        relearns = self._edits > edits or header.description != base.description
+        if not (renamed or relearns):
             return Applied(header.version)
+        if relearns and old and self.view.has_upload(entity):
+            raise HasUploadedVectors(change.id)
         self.sequence += 1
         self._save(header)
         if old is None:
@@ -219,6 +254,7 @@ class Transaction:
         self.sequence += 1
         self._edit_facts(header, Edit(facts=[]))
         self._set_sentences(entity, [])
+        self._set_uploaded(entity, [])
         for pointing, _ in list(scan(self.txn, self.tables.incoming, entity)):
             relation, subject = tables.parts(pointing)
             fact_key, owner = subject + relation + tables.link(entity), self.view.header(subject)

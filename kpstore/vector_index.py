@@ -117,6 +117,10 @@ class VectorIndex:
         row, full = self._rows.row_of.get(entity), self._rows.full
         return row is None or not np.array_equal(full.reconstruct(row), full.sa_decode(full.sa_encode(vector[None]))[0])
 
+    def entities(self) -> list[bytes]:
+        with self._lock:
+            return list(self._rows.row_of)
+
     def vector(self, entity: bytes) -> np.ndarray | None:
         with self._lock:
             rows = self._rows

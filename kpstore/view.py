@@ -15,8 +15,8 @@ from kpstore.records import QID
 from kpstore.tables import AFTER, FactRow, Header, SentenceRow, Side, Tables, key, scan
 
 MAX_NAMESAKES = 200
-ANSWERING = frozenset(Side) - {Side.NAME}
-ITS_OWN = frozenset(Side) - {Side.INCOMING}
+ANSWERING = frozenset([Side.DESCRIPTION, Side.INCOMING, Side.OWN, Side.SENTENCE])
+ITS_OWN = frozenset([Side.DESCRIPTION, Side.NAME, Side.OWN, Side.SENTENCE])
 _PROPERTY = re.compile(r"P[1-9][0-9]*")
 _SIDES = {side.value[0]: side for side in Side}
 _NAME_KINDS = {kind.value[0]: kind for kind in NameKind}
@@ -209,6 +209,20 @@ class View:
                     continue
             more = cursor.next()
         return groups
+
+    def uploaded(self, entity: bytes) -> list[Group]:
+        return self.kp(entity, sides=[Side.UPLOADED]) if self.has_upload(entity) else []
+
+    def has_upload(self, entity: bytes) -> bool:
+        return self.has_rows(self.tables.slots, entity + Side.UPLOADED)
+
+    def trained(self, entity: bytes) -> bytes | None:
+        row = self.txn.get(entity + Side.TRAINED + b"\0", db=self.tables.slots)
+        return None if row is None else tables.decode_slots(row).drafts[0]
+
+    def awaits_training(self, entity: bytes) -> bool:
+        """Whether its trained KP is older than its facts."""
+        return self.txn.get(tables.UNTRAINED + entity, db=self.tables.redrafts) is not None
 
     def evidence(self, header: Header, group: Group, offset: int = 0) -> Iterator[Evidence]:
         """Every stored value behind a group, in the order of its drafts."""

@@ -3,9 +3,9 @@
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from queue import Empty, PriorityQueue
 
@@ -63,6 +63,15 @@ class WriteQueue:
                 raise StoreError("The store is closing.")
             self._queue.put((priority, next(self._tickets), changes, future))
         return future
+
+    @contextmanager
+    def holding_redrafts(self) -> Iterator[None]:
+        """Around an import, so that no KP is trained before all of its facts have come."""
+        before, self._redrafts = self._redrafts, False
+        try:
+            yield
+        finally:
+            self._redrafts = before
 
     def finish_redrafts(self) -> None:
         while redrafts_pending(self._store):

@@ -11,3 +11,7 @@ class PackError(ModelError):
 
 class TrainingError(ModelError):
     """Training stopped without a result."""
+
+
+class BadVectors(ValueError):
+    """A raw KP that the pack cannot read."""

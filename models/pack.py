@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+import numpy as np
+import safetensors.numpy
 
 from models.errors import ModelError, PackError
 from models.text import Vocabulary
@@ -91,7 +93,7 @@ class Pack:
             if (found := msgspec.json.decode(text, type=_Format).format) != FORMAT:
                 raise PackError(f"The pack {path} has format {found}, and this kpserve reads format {FORMAT}.")
             manifest = msgspec.json.decode(text, type=Manifest)
-            for file in WEIGHTS:
+            for file in {*WEIGHTS, *manifest.sha256}:
                 if file_hash(path / file) != manifest.sha256.get(file):
                     raise PackError(f"The pack {path} is damaged: {file} does not match its hash in {MANIFEST}.")
         except (OSError, msgspec.DecodeError) as error:
@@ -106,6 +108,12 @@ class Pack:
     def writer_id(self) -> str:
         """Packs with the same writer can read each other's KPs."""
         return fingerprint(self.manifest.base, self.manifest.templates, self.manifest.sha256[WRITER])
+
+    def tensors(self, file: str) -> dict[str, np.ndarray] | None:
+        """The weights of a head that runs in numpy; None if the pack lacks it."""
+        if file not in self.manifest.sha256:
+            return None
+        return {name: array.astype(np.float32) for name, array in safetensors.numpy.load_file(self.path / file).items()}
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.manifest.base.file("tokenizer.json"), self.manifest.templates)

@@ -34,6 +34,9 @@ class Reader:
     def __init__(self, engine: Engine, vocabulary: Vocabulary, calibration: Calibration) -> None:
         self.engine, self.vocabulary, self.calibration = engine, vocabulary, calibration
 
+    def least_confidence(self, asked: float | None) -> float:
+        return self.calibration.threshold if asked is None else asked
+
     def hear(self, texts: Sequence[str]) -> list[Heard]:
         questions = [self.vocabulary.question(text) for text in texts]
         heard = {}

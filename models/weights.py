@@ -1,6 +1,7 @@
 """Moves torch networks in and out of packs."""
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch import nn
 
 from models.errors import PackError
 from models.network import Network
-from models.pack import MANIFEST, READER, SEARCH, WEIGHTS, WRITER, Base, Manifest, Pack, file_hash
+from models.pack import MANIFEST, READER, SEARCH, WRITER, Base, Manifest, Pack, file_hash
 
 
 def load_t5(base: Base) -> Any:
@@ -39,8 +40,12 @@ def load_network(pack: Pack, t5: Any) -> Network:
     return network
 
 
-def _save(module: nn.Module, path: Path) -> None:
-    path.write_bytes(safetensors.torch.save({n: t.half().cpu().contiguous() for n, t in module.state_dict().items()}))
+def as_file(module: nn.Module) -> bytes:
+    return safetensors.torch.save({n: t.half().cpu().contiguous() for n, t in module.state_dict().items()})
+
+
+def files_of(network: Network) -> dict[str, bytes]:
+    return {file: as_file(part) for file, part in _parts(network).items()}
 
 
 def check_unused(path: Path) -> None:
@@ -48,16 +53,17 @@ def check_unused(path: Path) -> None:
         raise PackError(f"{path} exists already. Name a new folder for the pack.")
 
 
-def save_pack(path: Path, manifest: Manifest, network: Network) -> Pack:
-    """The folder appears whole or not at all."""
+def save_pack(path: Path, manifest: Manifest, files: Mapping[str, bytes], rest: Pack | None = None) -> Pack:
+    """The folder appears whole or not at all. `rest` gives the files that are not among `files`."""
+    files = {**{file: (rest.path / file).read_bytes() for file in rest.manifest.sha256}, **files} if rest else files
     check_unused(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         draft = Path(scratch) / path.name
         draft.mkdir()
-        for file, part in _parts(network).items():
-            _save(part, draft / file)
-        manifest = msgspec.structs.replace(manifest, sha256={file: file_hash(draft / file) for file in WEIGHTS})
+        for file, data in files.items():
+            (draft / file).write_bytes(data)
+        manifest = msgspec.structs.replace(manifest, sha256={file: file_hash(draft / file) for file in files})
         (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
         draft.rename(path)
     return Pack.load(path)

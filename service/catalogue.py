@@ -7,28 +7,27 @@ from itertools import islice
 from kpstore.errors import NotFound, Rejected
 from kpstore.names import LONGEST_KEY, fold_name, name_rows
 from kpstore.records import Fact
-from kpstore.tables import Header, Side, key
+from kpstore.tables import Header, key
 from kpstore.view import View
-from models.slots import slot_count
-from service.schemas import EntityPage, EntitySummary, KpShape, StoredEntity
+from service.kinds import Kind
+from service.schemas import EntityPage, EntitySummary, StoredEntity
 
 _LONGEST_CURSOR = 500
 
 
-def stored_entity(view: View, entity_id: str, kind: str) -> StoredEntity:
+def stored_entity(view: View, entity_id: str, kind: Kind) -> StoredEntity:
     entity = key(entity_id)
     if not (header := view.header(entity)):
         raise NotFound(entity_id)
     facts = [Fact(relation=row.relation, object=row.object, object_id=row.object_id) for row in view.facts(entity)]
     ids = dict.fromkeys(text for fact in facts for text in (fact.relation, fact.object_id) if text)
-    drafts = [draft for group in view.kp(entity, sides=set(Side)) for draft in group.drafts]
     return StoredEntity(
         **_summary(header).model_dump(),
         aliases=header.aliases,
         facts=facts,
         sentences=[row.text for row in view.sentences(entity)],
         labels={text: label for text in ids if (label := view.label(key(text)))},
-        kp=KpShape(kind=kind, slots=sum(map(slot_count, drafts)), bytes=sum(map(len, drafts)), drafts=len(drafts)),
+        kp=kind.shape(view, entity),
     )
 
 

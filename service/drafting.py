@@ -5,9 +5,11 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 from kpstore.changes import Drafts, Sentence, Source
-from models.engines import Engine
+from models.engines import Engine, open_engine
+from models.pack import Pack
 from models.text import Passage, Vocabulary
 from models.writer import draft
+from service.settings import Settings
 
 REMEMBERED = 16_000  # about 12 MB; facts such as "instance of: human" recur all through an import
 
@@ -35,3 +37,8 @@ class Drafter:
             while len(self._recent) > REMEMBERED:
                 self._recent.popitem(last=False)
         return drafts
+
+
+def open_drafter(pack: Pack, settings: Settings, engine: Engine | None = None) -> Drafter:
+    """The pack's writer, for this process or a worker."""
+    return Drafter(engine or open_engine(pack, settings.device, settings.cache, settings.threads), pack.vocabulary())

@@ -4,19 +4,15 @@ import logging
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from kpstore.errors import NotFound
 from kpstore.store import Store
-from kpstore.tables import Header, Side, key
+from kpstore.tables import Header, key
 from kpstore.vector_index import VectorIndex
-from kpstore.view import ITS_OWN, View
-from models.key_vectors import VALUES_POOLED, WIDTH, key_vector
-from models.searcher import Query, coverage
+from kpstore.view import View
+from service.kinds import Kind
 
 log = logging.getLogger(__name__)
 POOLING = 1  # raise it when `key_vector` changes, and saved indexes are rebuilt
-RELATIONS_POOLED = 200
 CATCH_UP_AT_ONCE = 5_000
 RERANKED = 32
 SAVE_AFTER_CHANGES = 50_000  # bounds the catching up after a crash
@@ -27,28 +23,23 @@ class Hit(NamedTuple):
     score: float
 
 
-def _key_vector(view: View, entity: bytes) -> np.ndarray | None:
-    groups = view.kp(entity, VALUES_POOLED, ITS_OWN, RELATIONS_POOLED)
-    names = [group.drafts[0] for group in groups if group.side is Side.NAME]
-    relations = [group.drafts for group in groups if group.side is not Side.NAME]
-    return key_vector(names[0], relations) if names and relations else None
-
-
 def _linkable(view: View, entity: bytes) -> Header | None:
     header = view.header(entity)
     return header if header and not view.names_a_relation(header) else None
 
 
-def _catch_up(index: VectorIndex, view: View) -> None:
+def _catch_up(index: VectorIndex, view: View, kind: Kind) -> None:
     changed = view.changed_since(index.sequence)
     while entities := list(islice(changed, CATCH_UP_AT_ONCE)):
-        index.update({entity: _key_vector(view, entity) if _linkable(view, entity) else None for entity in entities})
+        index.update(
+            {entity: kind.key_vector(view, entity) if _linkable(view, entity) else None for entity in entities}
+        )
     index.sequence = view.sequence
 
 
 class KpSpace:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, kind: Kind) -> None:
+        self._store, self._kind = store, kind
         self.reopen()
 
     def compact(self) -> None:
@@ -57,19 +48,19 @@ class KpSpace:
 
     def reopen(self) -> None:
         """Searches use the earlier index until the new one is complete."""
-        index = VectorIndex(self._store.data, WIDTH, f"{self._store.writer}-{POOLING}")
+        index = VectorIndex(self._store.data, self._kind.key_width, f"{self._store.writer}-{POOLING}")
         with self._store.read() as view:
             if index.sequence > view.sequence:  # the data is from an earlier backup
                 index.clear()
             if view.sequence - index.sequence > CATCH_UP_AT_ONCE:
                 log.info("Bringing the search index up to date.")
-            _catch_up(index, view)
+            _catch_up(index, view, self._kind)
         self.index = index
 
     def follow(self) -> None:
         """After each commit, from the writing thread."""
         with self._store.read() as view:
-            _catch_up(self.index, view)
+            _catch_up(self.index, view, self._kind)
         if self.index.sequence - self.index.saved_sequence > max(SAVE_AFTER_CHANGES, len(self.index) // 4):
             self.save()
 
@@ -90,13 +81,9 @@ class KpSpace:
         nearest = [] if vector is None else self.index.nearest(vector, k + 1)
         return [Hit(h, cosine) for other, cosine in nearest if other != entity and (h := _linkable(view, other))][:k]
 
-    def search(self, view: View, query: Query, k: int) -> list[Hit]:
-        """The nearest key vectors, ranked again by how much of the text their slots spell."""
-        found = []
-        for entity, cosine in self.index.nearest(query.vector, max(k, RERANKED)):
-            header, kp = _linkable(view, entity), view.kp(entity, VALUES_POOLED, ITS_OWN, RELATIONS_POOLED)
-            if header and kp:
-                found.append((header, cosine, [draft for group in kp for draft in group.drafts]))
-        covered = coverage(query, [drafts for _, _, drafts in found]).tolist() if found else []
-        hits = [Hit(header, (cosine + share) / 2) for (header, cosine, _), share in zip(found, covered, strict=True)]
+    def search(self, view: View, text: str, k: int) -> list[Hit]:
+        search = self._kind.search(text)
+        nearest = self.index.nearest(search.vector, max(k, RERANKED))
+        found = {(entity, cosine): header for entity, cosine in nearest if (header := _linkable(view, entity))}
+        hits = map(Hit, found.values(), search.scores(view, list(found)))
         return sorted(hits, key=lambda hit: -hit.score)[:k]

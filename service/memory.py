@@ -12,15 +12,17 @@ from kpstore.changes import Applied, Change, Drafts, LogPosition, Source, Statem
 from kpstore.errors import Rejected, WriteFailed
 from kpstore.folder import FORMAT, Folder
 from kpstore.write_queue import WriteQueue
-from models.reader import Heard, Reader
+from models.reader import Reader
 from service import replies, schemas
-from service.drafting import Drafter
+from service.answerer import Answerer
+from service.drafting import open_drafter
 from service.errors import CommandError
+from service.kinds import Kind
+from service.kinds.drafted import Drafted
 from service.kp_space import KpSpace
 from service.linking.linker import find_mentions
 from service.linking.tagged import TaggedText
 from service.metrics import Metrics
-from service.retrieval import Retriever, given_entities
 from service.schemas import Answer, AnswerRequest, Links, Ranking
 from service.settings import Settings
 from service.stores import engine_for, open_store, pack_for
@@ -41,16 +43,17 @@ class Memory:
             self.pack = pack_for(folder, settings.pack)
             vocabulary, engine = self.pack.vocabulary(), engine_for(self.pack, settings)
             self.reader = Reader(engine, vocabulary, self.pack.manifest.calibration)
-            self.drafter = Drafter(engine, vocabulary)
+            self.kind: Kind = Drafted(self.reader)
+            self.drafter = open_drafter(self.pack, settings, engine)
             self.store = open_store(folder, self.pack)
             opened.callback(self.store.close)
             with self.store.read() as view:
                 folder.sweep(spare=f"-{view.sequence}")  # an upgrade that can still resume
                 # A member that is opened outside its cluster must not change by itself.
                 redrafting = bool(settings.nats_url or not view.log_position)
-            self.space = KpSpace(self.store)
+            self.space = KpSpace(self.store, self.kind)
             opened.callback(self.space.save)
-            self.retriever = Retriever(self.reader, self.space)
+            self._answerer = Answerer(self.store, self.kind, self.space, self.metrics)
             self.upkeep = Upkeep(folder, self.store, self.space)
             try:
                 self.upkeep.compact_if_erased()
@@ -134,9 +137,6 @@ class Memory:
             self.upkeep.compact_if_erased()
         return applied
 
-    def least_confidence(self, asked: float | None) -> float:
-        return self.reader.calibration.threshold if asked is None else asked
-
     def answer(self, request: AnswerRequest) -> Answer:
         [result] = self.answer_all([request])
         if isinstance(result, Rejected):
@@ -144,44 +144,7 @@ class Memory:
         return result
 
     def answer_all(self, requests: Sequence[AnswerRequest]) -> list[Answer | Rejected]:
-        """The questions share the model's passes, and each gets the answer that it would get alone."""
-        self.metrics.batch_size.observe(len(requests))
-        with self.metrics.timing("encode"):
-            heard = iter(self.reader.hear([request.question for request in requests if request.knowledge != "none"]))
-        results: list[Answer | Rejected] = []
-        to_spell: list[tuple[Answer, bytes]] = []
-        for request in requests:
-            try:
-                results.append(self._look_up(request, None if request.knowledge == "none" else next(heard), to_spell))
-            except Rejected as error:
-                results.append(error)
-        answers = zip(results, requests, strict=True)
-        to_recall = [(a, r.question) for a, r in answers if isinstance(a, Answer) and r.knowledge == "none"]
-        if to_spell or to_recall:
-            with self.metrics.timing("decode"):
-                self._decode(to_spell, to_recall)
-        return results
-
-    def _look_up(self, request: AnswerRequest, heard: Heard | None, to_spell: list[tuple[Answer, bytes]]) -> Answer:
-        with self.metrics.timing("retrieve"), self.store.read() as view:
-            if heard is None:
-                given_entities(view, request)  # an unknown id is an error in every mode
-                return Answer(knowledge=request.knowledge)
-            choice = self.retriever.resolve(view, request, heard, self.least_confidence(request.min_confidence))
-            confidence, used = round(choice.confidence, 4), replies.used(choice)
-            answer = Answer(knowledge=request.knowledge, confidence=confidence, reason=choice.reason, entities=used)
-            if choice.pointed and request.knowledge == "memory":
-                to_spell.append((answer, choice.pointed.group.drafts[0]))
-            elif choice.pointed:
-                replies.ground(view, choice.ranked[0][0].header, choice.pointed, request, answer)
-        return answer
-
-    def _decode(self, to_spell: list[tuple[Answer, bytes]], to_recall: list[tuple[Answer, str]]) -> None:
-        decoded = self.reader.spell([draft for _, draft in to_spell]) + self.reader.recall([q for _, q in to_recall])
-        for (answer, _), (text, probability) in zip([*to_spell, *to_recall], decoded, strict=True):
-            answer.answer, answer.answers = text, [text]
-            if answer.knowledge == "none":
-                answer.confidence = round(probability, 4)
+        return self._answerer.answer_all(requests)
 
     def link(self, text: str) -> Links:
         tagged = TaggedText(text, self.reader.hear([text])[0])
@@ -190,7 +153,7 @@ class Memory:
 
     def search(self, text: str, k: int) -> Ranking:
         with self.store.read() as view:
-            return Ranking(entities=[replies.scored(*hit) for hit in self.retriever.search(view, text, k)])
+            return Ranking(entities=[replies.scored(*hit) for hit in self.space.search(view, text, k)])
 
     def neighbours(self, entity_id: str, k: int) -> Ranking:
         with self.store.read() as view:

@@ -6,7 +6,8 @@ from itertools import islice
 from kpstore.tables import Header
 from kpstore.view import View
 from service import schemas
-from service.answering import CLEAR_WINNER, Choice, Pointed
+from service.answering import CLEAR_WINNER, Choice
+from service.kinds import Pointed
 from service.linking.linker import Candidate
 from service.schemas import Answer, AnswerRequest, LinkedEntity, Scored, UsedEntity
 

@@ -3,14 +3,14 @@
 from kpstore.errors import NotFound
 from kpstore.tables import Header, Side, key
 from kpstore.view import View
-from models.reader import Heard, Reader
-from models.searcher import encode_query
+from models.reader import Heard
 from service.answering import Choice, Subject, choose
-from service.kp_space import Hit, KpSpace
+from service.kinds import Kind
+from service.kp_space import KpSpace
 from service.linking.described import references, relative_clause, worth_searching
 from service.linking.linker import find_candidates, named_best
 from service.linking.tagged import TaggedText
-from service.schemas import AnswerRequest
+from service.schemas import AnswerRequest, Knowledge
 
 MAX_SUBJECTS = 8
 PLAIN_NAME = "Arvo Keld"  # means nothing, and cannot be taken for a relation
@@ -34,18 +34,19 @@ def _likeliest(subjects: list[Subject]) -> list[Subject]:
 
 
 class Retriever:
-    def __init__(self, reader: Reader, space: KpSpace) -> None:
-        self._reader, self._space = reader, space
+    def __init__(self, kind: Kind, space: KpSpace) -> None:
+        self._kind, self._reader, self._space = kind, kind.reader, space
 
-    def search(self, view: View, text: str, k: int) -> list[Hit]:
-        return self._space.search(view, encode_query(self._reader.engine, self._reader.vocabulary, text), k)
+    def _choose(self, view: View, heard: Heard, subjects: list[Subject], knowledge: Knowledge, least: float) -> Choice:
+        headers = [subject.header for subject in subjects]
+        return choose(subjects, self._kind.read(view, heard, headers, knowledge), least)
 
     def resolve(self, view: View, request: AnswerRequest, heard: Heard, least: float) -> Choice:
         tagged = TaggedText(request.question, heard)
         if request.entities:
             subjects = [Subject(header, CERTAIN) for header in named_best(tagged, given_entities(view, request))]
         elif request.retrieval == "search":
-            hits = self.search(view, request.question, MAX_SUBJECTS)
+            hits = self._space.search(view, request.question, MAX_SUBJECTS)
             subjects = _likeliest([Subject(header, (score - EVEN_SCORE) * ODDS_PER_SCORE) for header, score in hits])
         else:
             found = find_candidates(view, tagged, as_subject=True)[:MAX_SUBJECTS]
@@ -53,22 +54,22 @@ class Retriever:
             if found and found[0].odds > 0 and tagged.misses_part_of(found[0].start, found[0].end):
                 # In "Pump Ultra price" the reader would look for an ultra price.
                 heard = self._hear_with_name(tagged, found[0].start, found[0].end)
-        choice = choose(view, self._reader, heard, subjects, least)
+        choice = self._choose(view, heard, subjects, request.knowledge, least)
         if request.retrieval == "auto" and not request.entities and _linking_failed(tagged, choice):
-            return self._by_description(view, tagged, least) or choice
+            return self._by_description(view, tagged, request.knowledge, least) or choice
         return choice
 
     def _hear_with_name(self, tagged: TaggedText, start: int, end: int) -> Heard:
         return self._reader.hear([tagged.text[:start] + PLAIN_NAME + tagged.text[end:]])[0]
 
-    def _by_description(self, view: View, tagged: TaggedText, least: float) -> Choice | None:
-        fitting = references(view, tagged, [hit.header for hit in self.search(view, tagged.text, MAX_SUBJECTS)])
+    def _by_description(self, view: View, tagged: TaggedText, knowledge: Knowledge, least: float) -> Choice | None:
+        fitting = references(view, tagged, [hit.header for hit in self._space.search(view, tagged.text, MAX_SUBJECTS)])
         if not fitting:
             return None
         start, end = tagged.span(fitting[0].first, fitting[0].last)
         subjects = [Subject(reference.header, BORNE_OUT, (start, end)) for reference in fitting]
         # The description names relations of its own, so the reader gets the question with a name in its place.
-        choice = choose(view, self._reader, self._hear_with_name(tagged, start, end), subjects, least)
+        choice = self._choose(view, self._hear_with_name(tagged, start, end), subjects, knowledge, least)
         return None if choice.pointed and choice.pointed.group.side is Side.DESCRIPTION else choice
 
 

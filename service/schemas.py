@@ -100,6 +100,7 @@ class KpShape(BaseModel):
     slots: int
     bytes: int
     drafts: int = Field(description="How many facts, from either side, and spans it holds.")
+    uploaded: bool = Field(description="Whether the vectors came through `PUT /kp/{qid}/vectors`.")
 
 
 class Written(BaseModel):

@@ -12,8 +12,8 @@ from kpstore.errors import Rejected
 from kpstore.tables import Header, Side, key, scan
 from kpstore.view import Evidence, Group, View
 from models.text import relation_words
-from service.answering import VALUES_READ, point
 from service.examples import Example
+from service.kinds.drafted import VALUES_READ, point
 from service.memory import Memory
 from service.schemas import Answer, AnswerRequest, Knowledge, Retrieval
 

@@ -22,7 +22,7 @@ from models.training.episodes import Episodes
 from models.training.initialise import initialise
 from models.training.search import train_search
 from models.training.trainer import optimise, product_dtype
-from models.weights import check_unused, load_t5, save_pack
+from models.weights import check_unused, files_of, load_t5, save_pack
 
 log = logging.getLogger(__name__)
 TEMPLATES = {"after_relation": ":", "after_inverse": " of:", "cut": "..."}
@@ -112,6 +112,6 @@ def build_pack(out: Path, base: Base, data: Path, steps: int, learning_rate: flo
         calibration=calibrate(*joined(scores), start=Calibration()),
         recipe={"steps": steps, "learning_rate": learning_rate},
     )
-    pack = save_pack(out, manifest, network)
+    pack = save_pack(out, manifest, files_of(network))
     checkpoint.unlink()
     return pack

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from models import slots
 from models.network import Network
-from models.pack import Pack
+from models.pack import READER, Pack
 from models.t5 import multiply_in
 from models.text import Question, Vocabulary, relation_words
 from models.training import objective, variety
@@ -20,7 +20,7 @@ from models.training.calibrate import accuracy, calibrate, joined, with_unanswer
 from models.training.domains import training_domains
 from models.training.episodes import Example
 from models.training.trainer import optimise, product_dtype
-from models.weights import check_unused, load_network, load_t5, save_pack
+from models.weights import as_file, check_unused, load_network, load_t5, save_pack
 
 log = logging.getLogger(__name__)
 LEARNING_RATE = 3e-4
@@ -113,4 +113,4 @@ def tune_reader(
     log.info("After, on %s examples: %s", which, accuracy(*scores, calibration))
     recipe = pack.manifest.recipe | {"tuned_from": pack.id, "tuning_examples": len(lessons), "tuning_steps": steps}
     manifest = msgspec.structs.replace(pack.manifest, name=out.name, calibration=calibration, recipe=recipe)
-    return save_pack(out, manifest, network)
+    return save_pack(out, manifest, {READER: as_file(network.reader)}, rest=pack)

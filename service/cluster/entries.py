@@ -7,7 +7,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from kpstore.changes import Change, Delete, Drafts, Expect, Redraft, Sentence, Source, Statement, Update
+from kpstore.changes import (
+    Change,
+    Delete,
+    Drafts,
+    Expect,
+    Redraft,
+    Sentence,
+    Source,
+    Statement,
+    Syllabus,
+    Update,
+    Upload,
+)
 from kpstore.records import Edit, Fact, FactPattern
 
 FORMAT = 1  # raise it when the same entry would be applied differently
@@ -26,6 +38,7 @@ class _Wire(msgspec.Struct):
     changes: list[tuple[str, dict[str, Any]]]
     statements: list[tuple[Statement, Sequence[bytes]]] | None
     sentences: list[tuple[Sentence, Sequence[bytes]]]
+    trained: list[tuple[Syllabus, Sequence[bytes]]]
 
 
 def _fields(change: Change) -> dict[str, Any]:
@@ -41,6 +54,8 @@ def _change(kind: str, fields: dict[str, Any]) -> Change:
     fields["expect"] = msgspec.convert(fields["expect"], Expect | None)
     if kind == Delete.__name__:
         return Delete(**fields)
+    if kind == Upload.__name__:
+        return Upload(**fields)
     edit = fields["edit"]
     for name in (name for name in _FACT_LISTS if edit.get(name)):
         edit[name] = [_FACT_LISTS[name](**fact) for fact in edit[name]]
@@ -56,12 +71,13 @@ def encode(entry: Entry) -> bytes:
         if entry.drafts is None
         else [(source, slots) for source, slots in drafts if isinstance(source, Statement)],
         [(source, slots) for source, slots in drafts if isinstance(source, Sentence)],
+        [(source, slots) for source, slots in drafts if isinstance(source, Syllabus)],
     )
     return zlib.compress(msgspec.msgpack.encode(wire), 1)
 
 
 def decode(data: bytes) -> Entry:
     wire = msgspec.msgpack.decode(zlib.decompress(data), type=_Wire)
-    pairs: list[tuple[Source, Sequence[bytes]]] = [*(wire.statements or ()), *wire.sentences]
+    pairs: list[tuple[Source, Sequence[bytes]]] = [*(wire.statements or ()), *wire.sentences, *wire.trained]
     drafts = None if wire.statements is None else dict(pairs)
     return Entry(wire.id, [_change(kind, fields) for kind, fields in wire.changes], drafts)

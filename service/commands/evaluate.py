@@ -41,7 +41,7 @@ def _entities_with_facts(memory: Memory) -> Iterator[Header]:
 
 
 def _read_back(memory: Memory, settings: Settings) -> None:
-    least = memory.least_confidence(settings.min_confidence)
+    least = memory.reader.least_confidence(settings.min_confidence)
     tried = failed = 0
     for header in _entities_with_facts(memory):
         count, misreads = read_back(memory, header, least)

@@ -10,9 +10,9 @@ from models.engines.torch_engine import usable_device
 from models.pack import Base, Pack
 from models.training import recipe
 from models.training.tuning import Lesson, tune_reader
-from service.answering import VALUES_READ
 from service.errors import CommandError
 from service.examples import Example, read_examples
+from service.kinds.drafted import VALUES_READ
 from service.memory import Memory
 from service.scoring import plain, truth_of
 from service.settings import Settings

@@ -73,7 +73,7 @@ def entity_routes(memory: Memory) -> APIRouter:
     @router.get("/kp/{qid}", response_model_exclude_none=True)
     def get_entity(entity: EntityId, response: Response) -> StoredEntity:
         with memory.store.read() as view:
-            stored = catalogue.stored_entity(view, entity, memory.pack.manifest.kind)
+            stored = catalogue.stored_entity(view, entity, memory.kind)
         response.headers["ETag"] = f'"{stored.version}"'
         return stored
 
