@@ -13,7 +13,7 @@ _NAME_WEIGHT, _PROFILE_WEIGHT = 0.7, 0.7
 _FULL_LENGTH = 2.5  # of the summed values; below it they weigh less, or one fact would outrank a rich entity
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def unit(vectors: np.ndarray) -> np.ndarray:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9))
 
 
@@ -22,12 +22,12 @@ def key_vector(name: bytes, relations: Sequence[Sequence[bytes]]) -> np.ndarray:
     drafts = [draft for relation in relations for draft in relation[:VALUES_POOLED]]
     counts = np.array([min(len(r), VALUES_POOLED) for r in relations for _ in r[:VALUES_POOLED]], np.float32)
     tokens, starts = slots.values_of_all([name, *drafts])
-    pooled = _unit(np.add.reduceat(tokens, starts))
+    pooled = unit(np.add.reduceat(tokens, starts))
     values = counts**-0.5 @ pooled[1:]
     profile = counts**-1 @ slots.key_slots(drafts)[:, :PROFILE_WIDTH]
     parts = [
-        _NAME_WEIGHT * _unit(pooled[0, :NAME_WIDTH]),
+        _NAME_WEIGHT * unit(pooled[0, :NAME_WIDTH]),
         values / max(_FULL_LENGTH, float(np.linalg.norm(values))),
-        _PROFILE_WEIGHT * _unit(profile),
+        _PROFILE_WEIGHT * unit(profile),
     ]
-    return _unit(np.concatenate(parts))
+    return unit(np.concatenate(parts))

@@ -50,15 +50,26 @@ class Calibration(msgspec.Struct, frozen=True):
     threshold: float = 0.5  # the default least confidence of an answer
 
 
+class Method(msgspec.Struct, frozen=True):
+    """How a KP is trained."""
+
+    vectors: int = 8
+    steps: int = 80  # at most
+    learning_rate: float = 0.3
+    margin: float = 2.0  # training stops once every right token leads by this many logits
+
+
 class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     format: int = FORMAT
     name: str
-    kind: Literal["drafted"] = "drafted"
+    kind: Literal["drafted", "trained"] = "drafted"
     base: Base
     encoder_rank: int
     decoder_rank: int
     templates: dict[str, str]
     calibration: Calibration = Calibration()
+    method: Method | None = None  # of a trained pack
+    decoding: Calibration | None = None  # of a trained pack, for the log probability of a decoded answer
     recipe: dict[str, int | float | str] = {}
     sha256: dict[str, str] = {}
 

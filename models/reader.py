@@ -8,8 +8,8 @@ import numpy as np
 from models import slots
 from models.engines import Engine, Stage
 from models.layout import batches, lay_out
-from models.pack import Calibration
-from models.text import END, MAX_TOKENS, PAD, Passage, Vocabulary
+from models.pack import Pack
+from models.text import END, MAX_TOKENS, PAD, Passage
 
 STOCK_ANSWER_TOKENS = 24
 FACTS_AT_ONCE = 512
@@ -31,8 +31,9 @@ class Decoded(NamedTuple):
 
 
 class Reader:
-    def __init__(self, engine: Engine, vocabulary: Vocabulary, calibration: Calibration) -> None:
-        self.engine, self.vocabulary, self.calibration = engine, vocabulary, calibration
+    def __init__(self, engine: Engine, pack: Pack) -> None:
+        self.engine, self.pack = engine, pack
+        self.vocabulary, self.calibration = pack.vocabulary(), pack.manifest.calibration
 
     def least_confidence(self, asked: float | None) -> float:
         return self.calibration.threshold if asked is None else asked

@@ -90,14 +90,17 @@ class Vocabulary:
         whole = Window(0, len(tokens), len(tokens), len(tokens))
         return Question(Passage(tokens, [Role.QUESTION] * len(tokens), [whole]), offsets)
 
+    def value(self, text: str, most: int) -> list[int]:
+        """At least one token and at most `most`, with a mark where it is cut."""
+        spelled = self.encode(text[: 16 * most]) or self._cut_mark
+        return spelled if len(spelled) <= most else spelled[: most - len(self._cut_mark)] + self._cut_mark
+
     def fact(self, relation: str, value: str, inverse: bool = False) -> Passage:
         """`relation: value`. The entity's own name is left out, so renaming it keeps its slots."""
         role = Role.INVERSE if inverse else Role.RELATION
         cue = self.encode(relation_words(relation))[:MAX_RELATION_TOKENS] or self._cut_mark
         head = cue + self._separators[role]
-        spelled = self.encode(value[: 16 * MAX_VALUE_TOKENS]) or self._cut_mark
-        if len(spelled) > MAX_VALUE_TOKENS:
-            spelled = spelled[: MAX_VALUE_TOKENS - len(self._cut_mark)] + self._cut_mark
+        spelled = self.value(value, MAX_VALUE_TOKENS)
         window = Window(0, len(cue), len(head), len(head) + len(spelled))
         return Passage([*head, *spelled, END], [role] * len(head) + [Role.VALUE] * (len(spelled) + 1), [window])
 

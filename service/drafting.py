@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from kpstore.changes import Drafts, Sentence, Source
 from models.engines import Engine, open_engine
 from models.pack import Pack
+from models.reader import Reader
 from models.text import Passage, Vocabulary
 from models.writer import draft
 from service.settings import Settings
@@ -39,6 +40,8 @@ class Drafter:
         return drafts
 
 
-def open_drafter(pack: Pack, settings: Settings, engine: Engine | None = None) -> Drafter:
-    """The pack's writer, for this process or a worker."""
-    return Drafter(engine or open_engine(pack, settings.device, settings.cache, settings.threads), pack.vocabulary())
+def open_drafter(pack: Pack, settings: Settings, reader: Reader | None = None) -> Drafter:
+    """The pack's writer, for this process or a worker. It shares the model of `reader`, if there is one."""
+    if reader:
+        return Drafter(reader.engine, reader.vocabulary)
+    return Drafter(open_engine(pack, settings.device, settings.cache, settings.threads), pack.vocabulary())

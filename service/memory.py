@@ -41,10 +41,10 @@ class Memory:
             folder = Folder(settings.store)
             opened.callback(folder.release)
             self.pack = pack_for(folder, settings.pack)
-            vocabulary, engine = self.pack.vocabulary(), engine_for(self.pack, settings)
-            self.reader = Reader(engine, vocabulary, self.pack.manifest.calibration)
+            engine = engine_for(self.pack, settings)
+            self.reader = Reader(engine, self.pack)
             self.kind: Kind = Drafted(self.reader)
-            self.drafter = open_drafter(self.pack, settings, engine)
+            self.drafter = open_drafter(self.pack, settings, self.reader)
             self.store = open_store(folder, self.pack)
             opened.callback(self.store.close)
             with self.store.read() as view:

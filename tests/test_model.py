@@ -81,7 +81,7 @@ def test_folding_an_adapter_in_keeps_its_effect():
 
 def reader_on(pack, t5, device, dtype):
     engine = TorchEngine(load_network(pack, t5), t5, torch.device(device), dtype)
-    return Reader(engine, pack.vocabulary(), pack.manifest.calibration)
+    return Reader(engine, pack)
 
 
 def reading(reader):
