@@ -8,6 +8,7 @@ from kpstore.records import Fact, Filled, Id, Record
 
 MAX_QUESTION = 1_000
 MAX_GIVEN_ENTITIES = 32
+MAX_CHOICES = 32
 MAX_PAGE = 1_000
 MAX_K = 100
 MAX_OFFSET = 10_000_000
@@ -15,7 +16,7 @@ MAX_OFFSET = 10_000_000
 Text = Annotated[str, StringConstraints(max_length=MAX_QUESTION), Filled]
 Knowledge = Literal["grounded", "memory", "none"]
 Retrieval = Literal["auto", "link", "search"]
-Reason = Literal["no_entity", "no_fact", "ambiguous"]
+Reason = Literal["no_entity", "no_fact", "ambiguous", "unsupported", "no_choice"]
 
 
 class AnswerRequest(Record):
@@ -28,6 +29,9 @@ class AnswerRequest(Record):
         description="`grounded` answers with stored facts, `memory` decodes from KPs alone, `none` uses no KP.",
     )
     retrieval: Retrieval = Field("auto", description="`auto` links names, and searches if that fails.")
+    choices: Annotated[list[Text], Field(min_length=1, max_length=MAX_CHOICES)] | None = Field(
+        None, description="The answer must be one of these.", examples=[None]
+    )
     min_confidence: float | None = Field(
         None, ge=0, le=1, allow_inf_nan=False, description="Abstain below this. The default is the pack's."
     )
@@ -58,6 +62,7 @@ class Evidence(BaseModel):
     object: str | None
     object_id: str | None
     sentence: str | None
+    hop: int = Field(1, description="Its place in a chain of facts, counted from the entity that the question names.")
 
 
 class Answer(BaseModel):
@@ -69,6 +74,7 @@ class Answer(BaseModel):
     entities: list[UsedEntity] = Field(default_factory=list)
     evidence: list[Evidence] = Field(default_factory=list)
     next_offset: int | None = Field(None, description="The `offset` of the next page, if there is one.")
+    partial: bool = Field(False, description="Whether a step of a chain had more values than are followed.")
 
 
 class LinkRequest(Record):
