@@ -210,7 +210,7 @@ def test_keys(tmp_path):
             ]
             is_open, writes = path in ("/healthz", "/readyz", "/metrics"), method in ("put", "patch", "delete")
             assert (statuses[0] == 401) != is_open
-            assert (statuses[1] == 403) == (writes or path in ("/imports", "/backup"))
+            assert (statuses[1] == 403) == (writes or path in ("/imports", "/backup", "/export", "/kp/{qid}/refresh"))
             assert statuses[2] not in (401, 403)
         assert "writer-key" not in server.output
 

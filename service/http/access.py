@@ -11,12 +11,27 @@ from fastapi import Response
 
 from kpstore.errors import StoreError
 from kpstore.folder import KEY_FILE
+from service.http.page import FILES
 from service.http.problems import problem
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
-OPEN_PATHS = frozenset(["/", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"])
-READING_POSTS = frozenset(["/answer", "/link", "/search"])
+OPEN_PATHS = frozenset(["/healthz", "/readyz", "/metrics", "/openapi.json", *FILES])
+READING_POSTS = frozenset(
+    [
+        "/answer",
+        "/answers",
+        "/link",
+        "/search",
+        "/verify",
+        "/complete",
+        "/probe",
+        "/relation",
+        "/type",
+        "/v1/chat/completions",
+    ]
+)
+WHOLE_STORE = frozenset(["/backup", "/export"])  # not for the key that only reads
 
 
 def is_loopback(host: str) -> bool:
@@ -27,7 +42,7 @@ def is_loopback(host: str) -> bool:
 
 
 def only_reads(method: str, path: str) -> bool:
-    return path in READING_POSTS or (method in ("GET", "HEAD") and path != "/backup")
+    return path in READING_POSTS or (method in ("GET", "HEAD") and path not in WHOLE_STORE)
 
 
 def _stored_key(path: Path) -> str:
@@ -65,7 +80,7 @@ class Access:
         if secrets.compare_digest(given, self.key.encode()):
             return None
         if self.read_key and secrets.compare_digest(given, self.read_key.encode()):
-            refused = "Authorization: this key can neither write nor back up."
+            refused = "Authorization: this key can neither write, export nor back up."
             return None if only_reads(method, path) else problem(403, refused)
         return problem(
             401, "Authorization: send `Bearer` and the server's key.", headers={"WWW-Authenticate": "Bearer"}

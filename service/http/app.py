@@ -2,26 +2,30 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from tempfile import TemporaryFile
 
 from fastapi import APIRouter, FastAPI, Response
-from fastapi.responses import RedirectResponse, StreamingResponse
+from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from kpstore.errors import Unavailable
 from service.batching import Batcher
 from service.http.access import Access
+from service.http.chat import chat_routes
 from service.http.entities import entity_routes
 from service.http.front_door import FrontDoor
 from service.http.imports import import_routes
+from service.http.page import page_routes
 from service.http.problems import MEDIA_TYPE, Problem, answer_errors
 from service.http.questions import question_routes
+from service.http.route_examples import complete
 from service.jobs import ImportJobs
 from service.memory import Memory
 from service.schemas import Info
 from service.settings import Settings
+from service.web.kp_map import KpMap
 
 TAR = "application/x-tar"
 MAX_BODY = 8 * 1024**2
@@ -57,10 +61,6 @@ def _status_routes(memory: Memory) -> APIRouter:
         memory.upkeep.archive(file)
         return StreamingResponse(iter(partial(file.read, 1 << 20), b""), media_type=TAR)
 
-    @router.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse("/docs")
-
     return router
 
 
@@ -68,26 +68,34 @@ def create_app(memory: Memory, settings: Settings) -> FastAPI:
     waited = memory.metrics.stages.labels("queue").observe
     questions = Batcher(memory.answer_all, settings.deadline, waited)
     memory.metrics.watch("queued_questions", "Questions waiting for the model.", questions.__len__)
+    kp_map = KpMap(memory)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
+        kp_map.close()
         questions.close()
 
     problems = {"description": "A problem document.", "content": {MEDIA_TYPE: {}}, "model": Problem}
     app = FastAPI(
         title="kpserve",
         version=version("kpserve"),
+        description="Each example runs on the demo (`kpserve serve --demo`), and changes only the entity `sandbox`.",
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         max_body_size=MAX_BODY,
         responses={"4XX": problems},
     )
     app.include_router(question_routes(memory, questions))
+    app.include_router(chat_routes(memory, questions))
     app.include_router(entity_routes(memory))
     app.include_router(import_routes(ImportJobs(memory), settings.max_upload))
     app.include_router(_status_routes(memory))
+    app.include_router(page_routes(memory, kp_map))
+    describe = app.openapi
+    app.openapi = cache(lambda: complete(describe()))  # type: ignore[method-assign]
     answer_errors(app)
     app.add_middleware(FrontDoor, access=Access.of(settings), memory=memory, max_queue=settings.max_queue)
     return app

@@ -1,16 +1,27 @@
-"""Turns every failure into an RFC 9457 problem document."""
+"""Turns every failure into an RFC 9457 problem document, or on the chat routes into OpenAI's error."""
 
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 
+import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
-from kpstore.errors import NotFound, Rejected, StoreError, TooLarge, Unavailable, VersionConflict, WriteFailed
+from kpstore.errors import (
+    HasUploadedVectors,
+    NotFound,
+    Rejected,
+    StoreError,
+    TooLarge,
+    Unavailable,
+    VersionConflict,
+    WriteFailed,
+)
 from kpstore.records import describe
 from models.errors import ModelError
 from service.batching import Overloaded
@@ -18,7 +29,8 @@ from service.batching import Overloaded
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 MAX_ERRORS = 20
-_REJECTIONS: dict[type[Rejected], int] = {NotFound: 404, VersionConflict: 412, TooLarge: 413}
+_REJECTIONS: dict[type[Rejected], int] = {NotFound: 404, HasUploadedVectors: 409, VersionConflict: 412, TooLarge: 413}
+_OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
 class FieldError(BaseModel):
@@ -34,11 +46,34 @@ class Problem(BaseModel):
     errors: list[FieldError] = Field(default_factory=list)
 
 
+class _ProblemResponse(Response):
+    """Takes its shape only when it is sent, so that whatever refuses a request need not know its route."""
+
+    def __init__(self, document: Problem, headers: Mapping[str, str] | None) -> None:
+        super().__init__(document.model_dump_json(), document.status, headers, MEDIA_TYPE)
+        self._document, self._given_headers = document, headers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        respond = self._for_openai() if scope["path"].startswith("/v1/") else super().__call__
+        await respond(scope, receive, send)
+
+    def _for_openai(self) -> Response:
+        document = self._document
+        status = 400 if document.status in (415, 422) else document.status
+        error = {
+            "message": document.detail,
+            "type": "server_error" if status >= 500 else "invalid_request_error",
+            "param": document.errors[0].field if document.errors else None,
+            "code": _OPENAI_CODES.get(status),
+        }
+        return Response(msgspec.json.encode({"error": error}), status, self._given_headers, "application/json")
+
+
 def problem(
     status: int, detail: str, errors: list[FieldError] | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors or [])
-    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+    return _ProblemResponse(body, headers)
 
 
 def overloaded() -> Response:
