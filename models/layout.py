@@ -8,7 +8,6 @@ import numpy as np
 
 from models.text import Passage
 
-LENGTH_STEP = 2
 Array = TypeVar("Array")
 
 
@@ -47,7 +46,7 @@ def lay_out(rows: Sequence[Sequence[Passage]], length: int) -> tuple[Layout[np.n
     return Layout(tokens, roles, segments, windows), places
 
 
-def batches(lengths: Sequence[int], batch_tokens: int, step: int = LENGTH_STEP) -> Iterator[tuple[list[int], int]]:
+def batches(lengths: Sequence[int], batch_tokens: int, step: int = 2) -> Iterator[tuple[list[int], int]]:
     """Groups items of like length. -> each batch's items and its padded length
 
     An item's padding depends on that item alone, so its result is the same in any batch.

@@ -157,6 +157,7 @@ class Network(nn.Module):
         self.writer = WriterNetwork(t5, encoder_rank)
         self.reader = ReaderNetwork(t5, encoder_rank, decoder_rank)
         self.search = SearchHead(t5.config.d_model)
+        self.parser: Gist | None = None  # encodes statements, in a pack that has the task heads
 
     def embed(self, tokens: Tensor) -> Tensor:
         return functional.embedding(tokens, self.embeddings)

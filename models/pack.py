@@ -16,6 +16,7 @@ FORMAT = 1
 DEFAULT_PACK = "drafted-small"
 MANIFEST = "pack.json"
 WEIGHTS = WRITER, READER, SEARCH = "writer.safetensors", "reader.safetensors", "search.safetensors"
+PARSER, TASKS = "parser.safetensors", "tasks.safetensors"  # optional
 SHIPPED = Path(__file__).parent / "packs"
 
 
@@ -55,7 +56,7 @@ class Method(msgspec.Struct, frozen=True):
 
     vectors: int = 8
     steps: int = 80  # at most
-    learning_rate: float = 0.3
+    learning_rate: float = 0.25
     margin: float = 2.0  # training stops once every right token leads by this many logits
 
 

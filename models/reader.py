@@ -41,7 +41,8 @@ class Reader:
     def hear(self, texts: Sequence[str]) -> list[Heard]:
         questions = [self.vocabulary.question(text) for text in texts]
         heard = {}
-        for items, length in batches([len(q.passage.tokens) for q in questions], self.engine.batch_tokens):
+        lengths = [len(question.passage.tokens) for question in questions]
+        for items, length in batches(lengths, self.engine.batch_tokens, self.engine.length_step):
             layout, _ = lay_out([[questions[item].passage] for item in items], length)
             keys, words, weights, mentions = self.engine.run(Stage.LISTEN, *layout)
             for row, item in enumerate(items):
@@ -68,7 +69,7 @@ class Reader:
             memory = np.zeros((len(items), count + 1, slots.VALUE.width), np.float32)
             memory[:, :count] = [values[item] for item in items]
             segments = np.ones(memory.shape[:2], np.int64)
-            decoded.update(self._decode(Stage.SPELL, items, memory, segments, guessed=count, limit=count + 1))
+            decoded.update(self.decode(Stage.SPELL, items, [memory, segments], guessed=count, limit=count + 1))
         return [decoded[item] for item in range(len(drafts))]
 
     def recall(self, texts: Sequence[str]) -> list[Decoded]:
@@ -78,11 +79,11 @@ class Reader:
         for items, length in batches([len(ids) for ids in tokens], self.engine.batch_tokens // 4):
             layout, _ = lay_out([[Passage(tokens[item], [0] * len(tokens[item]), [])] for item in items], length)
             [memory] = self.engine.run(Stage.STOCK_ENCODE, layout.tokens, layout.segments)
-            decoded.update(self._decode(Stage.STOCK_DECODE, items, memory, layout.segments, 0, STOCK_ANSWER_TOKENS))
+            decoded.update(self.decode(Stage.STOCK_DECODE, items, [memory, layout.segments], 0, STOCK_ANSWER_TOKENS))
         return [decoded[item] for item in range(len(texts))]
 
-    def _decode(
-        self, stage: Stage, items: list[int], memory: np.ndarray, segments: np.ndarray, guessed: int, limit: int
+    def decode(
+        self, stage: Stage, items: list[int], memory: list[np.ndarray], guessed: int, limit: int
     ) -> Iterator[tuple[int, Decoded]]:
         """Greedy decoding by fixed point: each pass predicts every position from the last pass's tokens.
 
@@ -92,7 +93,7 @@ class Reader:
         guess, waiting = np.full((len(items), guessed), PAD), np.arange(len(items))
         while len(waiting):
             given = np.concatenate([np.full((len(waiting), 1), PAD), guess], 1)
-            tokens, likelihoods = self.engine.run(stage, given, np.ones_like(given), memory[waiting], segments[waiting])
+            tokens, likelihoods = self.engine.run(stage, given, np.ones_like(given), *(x[waiting] for x in memory))
             settled = 1 + (tokens[:, :-1] == guess).cumprod(1).sum(1)
             unfinished = []
             for row, item in enumerate(waiting):

@@ -95,6 +95,10 @@ class Vocabulary:
         spelled = self.encode(text[: 16 * most]) or self._cut_mark
         return spelled if len(spelled) <= most else spelled[: most - len(self._cut_mark)] + self._cut_mark
 
+    def search_tokens(self, text: str) -> list[int]:
+        """Both spellings, since "curie" and "Curie" share no word piece and either may be stored."""
+        return [*dict.fromkeys(self.value(f"{text} {text.lower()} {text.title()}", MAX_TOKENS))]
+
     def fact(self, relation: str, value: str, inverse: bool = False) -> Passage:
         """`relation: value`. The entity's own name is left out, so renaming it keeps its slots."""
         role = Role.INVERSE if inverse else Role.RELATION

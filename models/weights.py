@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import safetensors.torch
@@ -11,8 +11,11 @@ import transformers
 from torch import nn
 
 from models.errors import PackError
-from models.network import Network
-from models.pack import MANIFEST, READER, SEARCH, WRITER, Base, Manifest, Pack, file_hash
+from models.network import Gist, Network
+from models.pack import MANIFEST, PARSER, READER, SEARCH, WRITER, Base, Manifest, Pack, file_hash
+from models.trained.network import TrainedNetwork
+
+AnyNetwork = TypeVar("AnyNetwork", Network, TrainedNetwork)
 
 
 def load_t5(base: Base) -> Any:
@@ -25,12 +28,25 @@ def load_t5(base: Base) -> Any:
     return t5.eval().requires_grad_(False)
 
 
-def _parts(network: Network) -> dict[str, nn.Module]:
-    return {WRITER: network.writer, READER: network.reader, SEARCH: network.search}
+def _parts(network: Network | TrainedNetwork) -> dict[str, nn.Module]:
+    parts: dict[str, nn.Module] = {WRITER: network.writer, READER: network.reader, SEARCH: network.search}
+    return parts | ({PARSER: network.parser} if isinstance(network, Network) and network.parser else {})
 
 
 def load_network(pack: Pack, t5: Any) -> Network:
+    if pack.manifest.kind != "drafted":
+        raise PackError(f"This needs a drafted pack, and {pack.manifest.name} is a trained one.")
     network = Network(t5, pack.manifest.encoder_rank, pack.manifest.decoder_rank)
+    if PARSER in pack.manifest.sha256:
+        network.parser = Gist(t5, pack.manifest.encoder_rank)
+    return _loaded(network, pack)
+
+
+def load_trained_network(pack: Pack, t5: Any) -> TrainedNetwork:
+    return _loaded(TrainedNetwork(t5, pack.manifest.encoder_rank, pack.manifest.decoder_rank), pack)
+
+
+def _loaded(network: AnyNetwork, pack: Pack) -> AnyNetwork:
     try:
         for file, part in _parts(network).items():
             part.load_state_dict(safetensors.torch.load_file(pack.path / file))
@@ -44,7 +60,7 @@ def as_file(module: nn.Module) -> bytes:
     return safetensors.torch.save({n: t.half().cpu().contiguous() for n, t in module.state_dict().items()})
 
 
-def files_of(network: Network) -> dict[str, bytes]:
+def files_of(network: Network | TrainedNetwork) -> dict[str, bytes]:
     return {file: as_file(part) for file, part in _parts(network).items()}
 
 

@@ -11,7 +11,9 @@ from models.text import CUE_TOKENS, Passage
 def draft(engine: Engine, passages: Sequence[Passage]) -> list[list[bytes]]:
     """-> for each passage, the slots of each of its windows"""
     drafts: list[list[bytes]] = [[] for _ in passages]
-    for items, length in batches([len(passage.tokens) for passage in passages], engine.batch_tokens):
+    for items, length in batches(
+        [len(passage.tokens) for passage in passages], engine.batch_tokens, engine.length_step
+    ):
         layout, _ = lay_out([[passages[item]] for item in items], length)
         outputs = engine.run(Stage.WRITE, *layout)
         keys, cues, values = (

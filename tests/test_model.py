@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from models import slots, writer
 from models.engines.onnx_engine import OnnxEngine, cached_files
+from models.engines.stages import stage_builder
 from models.engines.torch_engine import TorchEngine
 from models.errors import ModelError
 from models.pack import SHIPPED
@@ -16,7 +17,7 @@ from models.reader import Reader
 from models.spans import salient_spans
 from models.t5 import Decoder, Encoder, Projection, segment_mask
 from models.text import END, PAD, relation_words
-from models.weights import load_network, load_t5
+from models.weights import load_t5
 from service.settings import Settings
 
 FACTS = [("capital", "Berlin"), ("date of birth", "1867-11-07"), ("tolerance", "<2 mm"), ("owner", "Marn Holdings Ltd")]
@@ -80,7 +81,7 @@ def test_folding_an_adapter_in_keeps_its_effect():
 
 
 def reader_on(pack, t5, device, dtype):
-    engine = TorchEngine(load_network(pack, t5), t5, torch.device(device), dtype)
+    engine = TorchEngine(stage_builder(pack, t5), t5, torch.device(device), dtype)
     return Reader(engine, pack)
 
 
@@ -104,7 +105,7 @@ def test_engines_agree_with_fp32(pack, t5, demo, engine):
 def test_the_cpu_engine_is_really_int8(pack):
     OnnxEngine(pack, Settings().cache, 1)
     graph = onnx.load(cached_files(pack, Settings().cache)["listen"]).graph
-    assert sum(node.op_type == "MatMulNBits" for node in graph.node) == 4 * 8
+    assert sum(node.op_type == "MatMulIntegerToFloat" for node in graph.node) == 4 * 8
 
 
 def test_mode_none_is_the_stock_models_greedy_output(pack, t5, vocabulary):

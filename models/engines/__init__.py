@@ -7,26 +7,52 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from models.pack import Pack
+from models.pack import PARSER, READER, SEARCH, WRITER, Pack
 
 Device = Literal["auto", "cpu", "cpu-fp32", "cuda"]
 
 
 class Stage(StrEnum):
-    """Each but POINT takes token ids first; `models.engines.stages` has the rest of their signatures."""
+    """`models.engines.signatures` has their shapes."""
 
     WRITE = "write"
     LISTEN = "listen"
     POINT = "point"
     SPELL = "spell"
     SEARCH = "search"
+    PARSE = "parse"
+    REFINE = "refine"
+    RECITE = "recite"
+    WEIGH = "weigh"
     STOCK_ENCODE = "stock_encode"
     STOCK_DECODE = "stock_decode"
+
+
+_DRAFTED = {
+    Stage.WRITE: [WRITER],
+    Stage.LISTEN: [READER],
+    Stage.POINT: [READER],
+    Stage.SPELL: [READER],
+    Stage.SEARCH: [WRITER, SEARCH],
+    Stage.PARSE: [PARSER],
+}
+_TRAINED = {Stage.LISTEN: [WRITER], Stage.REFINE: [READER], Stage.RECITE: [WRITER, READER], Stage.WEIGH: [SEARCH]}
+
+
+def stages_of(pack: Pack) -> dict[Stage, list[str]]:
+    """Those that the pack can run, each with the hashes of its weights."""
+    hashes = pack.manifest.sha256
+    files = (_TRAINED if pack.manifest.kind == "trained" else _DRAFTED) | {
+        Stage.STOCK_ENCODE: [],
+        Stage.STOCK_DECODE: [],
+    }
+    return {stage: [hashes[file] for file in own] for stage, own in files.items() if set(own) <= hashes.keys()}
 
 
 class Engine(Protocol):
     name: str
     batch_tokens: int  # how many tokens one run should take at most
+    length_step: int  # lengths are padded to a multiple of it, so that like ones share a run
 
     def run(self, stage: Stage, *inputs: np.ndarray) -> list[np.ndarray]: ...
 

@@ -10,23 +10,23 @@ import numpy as np
 import onnxruntime
 from filelock import FileLock
 
-from models.engines import Stage
+from models.engines import Stage, stages_of
 from models.errors import ModelError
-from models.pack import READER, SEARCH, Pack, file_hash, fingerprint
+from models.pack import Pack, file_hash, fingerprint
 
 log = logging.getLogger(__name__)
 EMBEDDINGS = "embeddings"
 _PACKAGE = Path(__file__).parent.parent
-_SOURCES = ["t5.py", "network.py", "engines/stages.py", "engines/export.py"]
+_SOURCES = ["t5.py", "network.py", "trained/network.py", "engines/stages.py", "engines/export.py"]
+
+_UNEMBEDDED = (Stage.POINT, Stage.REFINE)
+_SMALL = (*_UNEMBEDDED, Stage.WEIGH)  # waking a second thread costs them more than it saves
 
 
 def cached_files(pack: Pack, cache: Path) -> dict[str, Path]:
     """Each file is named after all that it derives from, so packs share what they can and none goes stale."""
     base = [pack.manifest.base, [file_hash(_PACKAGE / source) for source in _SOURCES]]
-    reader = pack.manifest.sha256[READER]
-    weights = {Stage.WRITE: pack.writer_id, Stage.LISTEN: reader, Stage.POINT: reader, Stage.SPELL: reader}
-    weights[Stage.SEARCH] = pack.writer_id + pack.manifest.sha256[SEARCH]
-    files = {str(stage): cache / f"{stage}-{fingerprint(base, weights.get(stage))}.onnx" for stage in Stage}
+    files = {str(stage): cache / f"{stage}-{fingerprint(base, own)}.onnx" for stage, own in stages_of(pack).items()}
     return files | {EMBEDDINGS: cache / f"{EMBEDDINGS}-{fingerprint(base[0])}.npy"}
 
 
@@ -41,7 +41,7 @@ def _export(pack: Pack, cache: Path) -> None:
 
 class OnnxEngine:
     name = "onnxruntime cpu int8"
-    batch_tokens = 512
+    batch_tokens, length_step = 512, 2
 
     def __init__(self, pack: Pack, cache: Path, threads: int) -> None:
         self._files, self._threads = cached_files(pack, cache), threads
@@ -58,11 +58,13 @@ class OnnxEngine:
 
     def _load(self, stage: Stage) -> tuple[onnxruntime.InferenceSession, list[str]]:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1 if stage is Stage.POINT else self._threads
+        options.intra_op_num_threads = 1 if stage in _SMALL else self._threads
         options.enable_mem_pattern = False  # shapes vary from run to run
         options.log_severity_level = 3
         # Workers spin between the operators of one run, and sleep between runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Without VNNI, products of signed weights saturate unless they are converted.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         with self._loading:
             if stage not in self._sessions:
                 try:
@@ -74,7 +76,7 @@ class OnnxEngine:
 
     def run(self, stage: Stage, *inputs: np.ndarray) -> list[np.ndarray]:
         session, names = self._sessions.get(stage) or self._load(stage)
-        if stage is not Stage.POINT:
+        if stage not in _UNEMBEDDED:
             inputs = (self._embeddings[inputs[0]], *inputs[1:])
         outputs: list[np.ndarray] = session.run(None, dict(zip(names, inputs, strict=True)))
         return outputs

@@ -3,12 +3,14 @@
 import gc
 import logging
 import shutil
+from functools import partial
 from pathlib import Path
 from random import Random
 
 import torch
 from torch import Tensor
 
+from models.engines.stages import build_stage
 from models.engines.torch_engine import TorchEngine
 from models.errors import TrainingError
 from models.network import Network
@@ -99,7 +101,7 @@ def build_pack(out: Path, base: Base, data: Path, steps: int, learning_rate: flo
     )
     frozen = Network(t5, ENCODER_RANK, DECODER_RANK)
     frozen.load_state_dict(network.state_dict())
-    engine = TorchEngine(frozen, t5, device, product_dtype(device))
+    engine = TorchEngine(partial(build_stage, network=frozen, t5=t5), t5, device, product_dtype(device))
     train_search(frozen.to(device), engine, vocabulary, corpus, min(SEARCH_TEXTS, 8 * steps + 48))
     network.search = frozen.search
     scores = development_scores(network, dev, rounds=min(30, 1 + steps // 20)).values()
