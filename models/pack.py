@@ -117,6 +117,10 @@ class Pack:
         return fingerprint(self.manifest)
 
     @property
+    def trains(self) -> bool:
+        return self.manifest.kind == "trained"
+
+    @property
     def writer_id(self) -> str:
         """Packs with the same writer can read each other's KPs."""
         return fingerprint(self.manifest.base, self.manifest.templates, self.manifest.sha256[WRITER])

@@ -34,7 +34,7 @@ def _parts(network: Network | TrainedNetwork) -> dict[str, nn.Module]:
 
 
 def load_network(pack: Pack, t5: Any) -> Network:
-    if pack.manifest.kind != "drafted":
+    if pack.trains:
         raise PackError(f"This needs a drafted pack, and {pack.manifest.name} is a trained one.")
     network = Network(t5, pack.manifest.encoder_rank, pack.manifest.decoder_rank)
     if PARSER in pack.manifest.sha256:

@@ -8,17 +8,19 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
-from kpstore.changes import Applied, Change, Drafts, LogPosition, Source, Statement, erases
+from kpstore.changes import Applied, Change, Drafts, LogPosition, Source, erases
 from kpstore.errors import Rejected, WriteFailed
 from kpstore.folder import FORMAT, Folder
 from kpstore.write_queue import WriteQueue
 from models.reader import Reader
+from models.trained.reader import TrainedReader
 from service import replies, schemas
 from service.answerer import Answerer
 from service.drafting import open_drafter
 from service.errors import CommandError
 from service.kinds import Kind
 from service.kinds.drafted import Drafted
+from service.kinds.trained import Trained
 from service.kp_space import KpSpace
 from service.linking.linker import find_mentions
 from service.linking.tagged import TaggedText
@@ -42,9 +44,12 @@ class Memory:
             opened.callback(folder.release)
             self.pack = pack_for(folder, settings.pack)
             engine = engine_for(self.pack, settings)
-            self.reader = Reader(engine, self.pack)
-            self.kind: Kind = Drafted(self.reader)
+            self.kind: Kind = (
+                Trained(TrainedReader(engine, self.pack)) if self.pack.trains else Drafted(Reader(engine, self.pack))
+            )
+            self.reader = self.kind.reader
             self.drafter = open_drafter(self.pack, settings, self.reader)
+            opened.callback(self.drafter.forget)
             self.store = open_store(folder, self.pack)
             opened.callback(self.store.close)
             with self.store.read() as view:
@@ -115,8 +120,7 @@ class Memory:
 
     def warm_up(self) -> None:
         """Loads the model, so that the first request does not wait for it."""
-        probe = Statement("state", "ready")
-        self.reader.point(self.reader.hear(["Is it ready?"])[0], self.drafter([probe])[probe])
+        self.kind.warm_up()
 
     def write(self, change: Change) -> Future[list[Applied]]:
         """The future is done once the change is durable and the next answer will use it."""

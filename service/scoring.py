@@ -15,7 +15,7 @@ from models.text import relation_words
 from service.examples import Example
 from service.kinds.drafted import VALUES_READ, point
 from service.memory import Memory
-from service.schemas import Answer, AnswerRequest, Knowledge, Retrieval
+from service.schemas import MAX_QUESTION, Answer, AnswerRequest, Knowledge, Retrieval
 
 BATCH = 64
 
@@ -123,13 +123,43 @@ def _own_facts(view: View, header: Header, kp: list[Group]) -> Iterator[tuple[Gr
         )
 
 
+def _by_name(fact: Evidence) -> str:
+    return f"What is the {relation_words(fact.relation_label or '')} of {fact.subject}?"
+
+
+def _recite_back(memory: Memory, header: Header, min_confidence: float) -> tuple[int, list[Misread]]:
+    """A trained KP holds each relation's first value only."""
+    with memory.store.read() as view:
+        facts = [fact for _, _, fact in _own_facts(view, header, view.kp(key(header.id), 1))]
+    modes: list[Knowledge] = ["grounded", "memory"]
+    asked = [(fact, knowledge) for fact in facts for knowledge in modes]
+    requests = [
+        AnswerRequest(
+            question=_by_name(fact)[:MAX_QUESTION],
+            entities=[header.id],
+            knowledge=knowledge,
+            min_confidence=min_confidence,
+        )
+        for fact, knowledge in asked
+    ]
+    answers = zip(asked, (reply.answer for reply in ask_all(memory, requests)), strict=True)
+    return len(facts), [_misread(f, mode, got) for (f, mode), got in answers if plain(got or "") != plain(f.answer)]
+
+
+def _misread(fact: Evidence, knowledge: Knowledge, got: str | None) -> Misread:
+    relation = fact.relation_label or ""
+    return Misread(entity=fact.subject_id, relation=relation, value=fact.answer, knowledge=knowledge, got=got)
+
+
 def read_back(memory: Memory, header: Header, min_confidence: float) -> tuple[int, list[Misread]]:
     """Asks for each relation by name, and decodes each value from its slots. -> facts tried, and the failures"""
+    if memory.pack.trains:
+        return _recite_back(memory, header, min_confidence)
     with memory.store.read() as view:
         facts = list(_own_facts(view, header, view.kp(key(header.id))))
         kp = view.kp(key(header.id), VALUES_READ)
     firsts = [(group, fact) for group, at, fact in facts if at == 0]
-    questions = [f"What is the {relation_words(fact.relation_label or '')} of {header.label}?" for _, fact in firsts]
+    questions = [_by_name(fact) for _, fact in firsts]
     names = {group.key: fact.relation_label for group, fact in firsts}
     failures: list[tuple[Evidence, Knowledge, str | None]] = []
     for (group, fact), heard in zip(firsts, memory.reader.hear(questions), strict=True):
@@ -142,7 +172,4 @@ def read_back(memory: Memory, header: Header, min_confidence: float) -> tuple[in
     decoded = memory.reader.spell([group.drafts[at] for group, at, _ in facts])
     spellings = zip(facts, decoded, strict=True)
     failures += [(fact, "memory", text) for (_, _, fact), (text, _) in spellings if plain(text) != plain(fact.answer)]
-    return len(facts), [
-        Misread(entity=header.id, relation=fact.relation_label or "", value=fact.answer, knowledge=knowledge, got=got)
-        for fact, knowledge, got in failures
-    ]
+    return len(facts), [_misread(*failure) for failure in failures]

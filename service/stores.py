@@ -9,12 +9,15 @@ from kpstore.changes import Redraft
 from kpstore.errors import StoreError
 from kpstore.folder import FORMAT, Folder, Manifest, damaged, flush, is_store, read_manifest
 from kpstore.store import Store
+from kpstore.tables import key
+from kpstore.view import View
 from kpstore.write_queue import commit, redrafts_pending
 from models.engines import Engine, open_engine
 from models.errors import PackError
 from models.pack import DEFAULT_PACK, Pack
+from models.reader import Reader
 from models.spans import salient_spans
-from service.drafting import Drafter
+from service.drafting import Drafter, open_drafter
 from service.settings import Settings
 
 UPGRADE_ROWS = 512
@@ -22,6 +25,10 @@ UPGRADE_ROWS = 512
 
 def engine_for(pack: Pack, settings: Settings) -> Engine:
     return open_engine(pack, settings.device, settings.cache, settings.threads)
+
+
+def _store_of(data: Path, pack: Pack, create: bool = False) -> Store:
+    return Store(data, pack.writer_id, salient_spans, create, pack.trains)
 
 
 def require_store(path: Path) -> None:
@@ -56,10 +63,9 @@ def open_store(folder: Folder, pack: Pack) -> Store:
     """Creates the store if there is none."""
     if not is_store(folder.path):
         first = folder.begin_creation()
-        Store(first, pack.writer_id, salient_spans, create=True).close()
+        _store_of(first, pack, create=True).close()
         folder.switch(Manifest(FORMAT, pack.writer_id, first.name, folder.adopt_pack(pack.path, pack.id)))
-    data = folder.path / read_manifest(folder.path).data
-    return Store(data, pack.writer_id, salient_spans)
+    return _store_of(folder.path / read_manifest(folder.path).data, pack)
 
 
 def upgrade(settings: Settings, progress: Callable[[int, int], None] = lambda done, total: None) -> Pack:
@@ -71,23 +77,37 @@ def upgrade(settings: Settings, progress: Callable[[int, int], None] = lambda do
         data = current.data
         if pack.writer_id != current.writer:
             data = _copy_for(folder.path, current, pack)
-            _redraft(folder.path / data, pack, Drafter(engine, pack.vocabulary()), progress)
+            drafter = open_drafter(pack, settings, Reader(engine, pack))
+            try:
+                _redraft(folder.path / data, pack, drafter, progress)
+            finally:
+                drafter.forget()
         folder.switch(Manifest(FORMAT, pack.writer_id, data, folder.adopt_pack(pack.path, pack.id)))
         return pack
     finally:
         folder.release()
 
 
+def _refuse_uploads(view: View) -> None:
+    if uploaded := [header.id for header in view.headers() if view.has_upload(key(header.id))]:
+        raise StoreError(
+            f"{len(uploaded):,} entities have uploaded vectors, which another writer cannot read "
+            f"({', '.join(map(repr, uploaded[:5]))}). Save them with `kpserve export`, and remove them with "
+            "DELETE /kp/{qid}/vectors. Nothing was changed."
+        )
+
+
 def _copy_for(path: Path, current: Manifest, pack: Pack) -> str:
     with closing(Store(path / current.data, current.writer, salient_spans)) as store:
         with store.read() as view:
+            _refuse_uploads(view)
             name = f"data-{pack.writer_id}-{view.sequence}"  # a write since an interruption starts it afresh
         if not (path / name).exists():
             for stale in set(path.glob("data-*")) - {store.data}:
                 shutil.rmtree(stale)
             partial = path / f"{name}-partial"
             store.copy(partial)
-            with closing(Store(partial, pack.writer_id, salient_spans)) as copy:
+            with closing(_store_of(partial, pack)) as copy:
                 copy.apply([Redraft(0, everything=True)], {})
             flush(partial)
             partial.rename(path / name)
@@ -95,7 +115,7 @@ def _copy_for(path: Path, current: Manifest, pack: Pack) -> str:
 
 
 def _redraft(data: Path, pack: Pack, drafter: Drafter, progress: Callable[[int, int], None]) -> None:
-    with closing(Store(data, pack.writer_id, salient_spans)) as store:
+    with closing(_store_of(data, pack)) as store:
         with store.read() as view:
             total = sum(map(view.count, [view.tables.facts, view.tables.entities, view.tables.sentences]))
         done = 0

@@ -42,7 +42,7 @@ _TRAINED = {Stage.LISTEN: [WRITER], Stage.REFINE: [READER], Stage.RECITE: [WRITE
 def stages_of(pack: Pack) -> dict[Stage, list[str]]:
     """Those that the pack can run, each with the hashes of its weights."""
     hashes = pack.manifest.sha256
-    files = (_TRAINED if pack.manifest.kind == "trained" else _DRAFTED) | {
+    files = (_TRAINED if pack.trains else _DRAFTED) | {
         Stage.STOCK_ENCODE: [],
         Stage.STOCK_DECODE: [],
     }

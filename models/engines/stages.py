@@ -91,5 +91,5 @@ def build_stage(stage: Stage, network: Network | TrainedNetwork, t5: Any) -> nn.
 
 
 def stage_builder(pack: Pack, t5: Any) -> Callable[[Stage], nn.Module]:
-    network = load_trained_network(pack, t5) if pack.manifest.kind == "trained" else load_network(pack, t5)
+    network = load_trained_network(pack, t5) if pack.trains else load_network(pack, t5)
     return partial(build_stage, network=network, t5=t5)

@@ -1,4 +1,4 @@
-"""Trains KPs against a frozen model. Entities are independent, so many share a batch and each leaves when it is done."""
+"""Trains KPs against a frozen model. Many entities share a batch, and each leaves it when it is done."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

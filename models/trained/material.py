@@ -1,4 +1,4 @@
-"""What a trained pack's reader learns from: entities to write, and questions filed under the query that answers them."""
+"""What a trained pack's reader learns from: entities, and questions filed under the query that answers them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

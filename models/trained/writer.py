@@ -21,7 +21,6 @@ from models.training.trainer import product_dtype
 
 # The entity's name, its (relation, value, inverse) statements, and its sentences with their spans.
 Syllabus = tuple[str, Sequence[tuple[str, str, bool]], Sequence[tuple[str, Sequence[Span]]]]
-MOST_SPANS = 48
 TEXTS_AT_ONCE = 64
 
 
@@ -51,7 +50,7 @@ class KpTrainer:
         """-> each query's answer. Where two read the same, the first stands."""
         _, statements, sentences = syllabus
         asked = [(fact_query(self.templates, relation, inverse), value) for relation, value, inverse in statements]
-        spans = [(text, span) for text, own in sentences for span in own][:MOST_SPANS]
+        spans = [(text, span) for text, own in sentences for span in own]
         asked += [(span_query(self.templates, text, span), text[slice(*span)]) for text, span in spans]
         return {query: [*self.vocabulary.value(value, MAX_VALUE_TOKENS), END] for query, value in reversed(asked)}
 

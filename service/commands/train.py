@@ -7,7 +7,8 @@ from kpstore.tables import Side, key
 from kpstore.view import View
 from models.engines import torch_device
 from models.engines.torch_engine import usable_device
-from models.pack import Base, Pack
+from models.pack import DEFAULT_PACK, Base, Pack
+from models.trained import recipe as trained
 from models.training import recipe
 from models.training.tuning import Lesson, tune_reader
 from service.errors import CommandError
@@ -43,6 +44,8 @@ def _tune(settings: Settings, out: Path, paths: list[str]) -> Pack:
     examples = read_examples(paths)
     require_store(settings.store)
     with Memory(settings) as memory:
+        if memory.pack.trains:
+            raise CommandError("Only a drafted pack's reader can be tuned on examples, and this store's is trained.")
         with memory.store.read() as view:
             lessons = [_lesson(memory, view, place, example) for place, example in examples]
         device = usable_device(torch_device(settings.device))
@@ -59,16 +62,26 @@ def _pinned(model: str, revision: str | None) -> Base:
         raise Base(model).unavailable(error) from error
 
 
+def _build(settings: Settings, out: Path, data: Path) -> Pack:
+    device = usable_device(torch_device(settings.device))
+    if settings.kind == "trained":
+        steps, rate = settings.steps or trained.STEPS, settings.learning_rate or trained.LEARNING_RATE
+        return trained.build_trained_pack(out, Pack.load(settings.pack or DEFAULT_PACK), data, steps, rate, device)
+    steps, rate = settings.steps or recipe.STEPS, settings.learning_rate or recipe.LEARNING_RATE
+    return recipe.build_pack(out, _pinned(settings.model or "", settings.revision), data, steps, rate, device)
+
+
 def run(settings: Settings, paths: list[str]) -> int:
-    if settings.out is None or bool(paths) == bool(settings.model):
-        raise CommandError("Give --out, and either files of examples or --model with --data.")
-    if settings.model is None:
+    if settings.out is None or [bool(paths), bool(settings.model), settings.kind == "trained"].count(True) != 1:
+        raise CommandError(
+            "Give --out, and one of: files of examples; --model with --data; or --kind trained with --data, "
+            "which takes its model from --pack."
+        )
+    if paths:
         pack = _tune(settings, settings.out, paths)
     elif settings.data is None:
-        raise CommandError("--model needs --data, the folder of training data. See docs/training.md.")
+        raise CommandError("Building a pack needs --data, the folder of training data. See docs/training.md.")
     else:
-        steps, rate = settings.steps or recipe.STEPS, settings.learning_rate or recipe.LEARNING_RATE
-        base, device = _pinned(settings.model, settings.revision), usable_device(torch_device(settings.device))
-        pack = recipe.build_pack(settings.out, base, settings.data, steps, rate, device)
+        pack = _build(settings, settings.out, settings.data)
     print(f"Wrote {pack.path}. To use it: kpserve upgrade --store {settings.store} --pack {pack.path}")
     return 0

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Depends, Header, Path, Query, Response
 from pydantic import TypeAdapter, ValidationError
 
-from kpstore.changes import Applied, Change, Delete, Expect, Update
+from kpstore.changes import Applied, Change, Delete, Expect, Update, Upload
 from kpstore.errors import Rejected
 from kpstore.records import MAX_NAME, Edit, Entity, Id
 from service import catalogue
@@ -45,19 +45,21 @@ EntityId = Annotated[str, Depends(entity_id)]
 Precondition = Annotated[Expect | None, Depends(precondition)]
 
 
+async def write(memory: Memory, change: Change, response: Response) -> Applied:
+    [applied] = await asyncio.wrap_future(memory.write(change))
+    response.headers["X-Position"] = str(applied.position)
+    return applied
+
+
+async def written(memory: Memory, change: Update | Upload, response: Response) -> Written:
+    applied = await write(memory, change, response)
+    response.status_code = 201 if applied.created else 200
+    response.headers["ETag"] = f'"{applied.version}"'
+    return Written(id=change.id, version=applied.version, position=applied.position)
+
+
 def entity_routes(memory: Memory) -> APIRouter:
     router = APIRouter(tags=["entities"])
-
-    async def write(change: Change, response: Response) -> Applied:
-        [applied] = await asyncio.wrap_future(memory.write(change))
-        response.headers["X-Position"] = str(applied.position)
-        return applied
-
-    async def update(change: Update, response: Response) -> Written:
-        applied = await write(change, response)
-        response.status_code = 201 if applied.created else 200
-        response.headers["ETag"] = f'"{applied.version}"'
-        return Written(id=change.id, version=applied.version, position=applied.position)
 
     @router.get("/kp")
     def list_entities(
@@ -85,12 +87,12 @@ def entity_routes(memory: Memory) -> APIRouter:
     @router.put("/kp/{qid}", responses={201: {"model": Written}})
     async def put_entity(entity: EntityId, body: Entity, expect: Precondition, response: Response) -> Written:
         """Creates or replaces the entity. The reply comes once that is durable and the next answer will use it."""
-        return await update(Update(entity, body.as_edit(), create=True, expect=expect), response)
+        return await written(memory, Update(entity, body.as_edit(), create=True, expect=expect), response)
 
     @router.patch("/kp/{qid}")
     async def patch_entity(entity: EntityId, body: Edit, expect: Precondition, response: Response) -> Written:
         """Changes what the body names, and keeps the rest."""
-        return await update(Update(entity, body, expect=expect), response)
+        return await written(memory, Update(entity, body, expect=expect), response)
 
     @router.delete("/kp/{qid}", status_code=204)
     async def delete_entity(entity: EntityId, expect: Precondition, response: Response, erase: bool = False) -> None:
@@ -98,6 +100,6 @@ def entity_routes(memory: Memory) -> APIRouter:
 
         `erase` removes those too, rewrites the store without the entity's bytes, and bars it from imports.
         """
-        await write(Delete(entity, erase, expect), response)
+        await write(memory, Delete(entity, erase, expect), response)
 
     return router

@@ -35,6 +35,8 @@ class Kind(Protocol):
     @property
     def reader(self) -> Reader: ...
 
+    def warm_up(self) -> None: ...
+
     def read(self, view: View, heard: Heard, headers: Sequence[Header], knowledge: Knowledge) -> list[Pointed | None]:
         """What each entity's KP says to the question."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kpstore.tables import Header, Side, key
 from kpstore.view import ANSWERING, ITS_OWN, Group, View
-from models import key_vectors, raw
+from models import key_vectors, raw, writer
 from models.key_vectors import VALUES_POOLED
 from models.raw import Tensors
 from models.reader import Heard, Reader
@@ -57,6 +57,10 @@ class Drafted:
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
+
+    def warm_up(self) -> None:
+        [drafts] = writer.draft(self.reader.engine, [self.reader.vocabulary.fact("state", "ready")])
+        self.reader.point(self.reader.hear(["Is it ready?"])[0], drafts)
 
     def read(self, view: View, heard: Heard, headers: Sequence[Header], knowledge: Knowledge) -> list[Pointed | None]:
         """Uploaded slots stand for no stored fact, so only `memory` can answer from them."""
