@@ -1,3 +1,5 @@
+import re
+
 import openai
 import pytest
 from hypothesis import given
@@ -146,3 +148,12 @@ pieces = st.sampled_from(
 @given(st.lists(st.lists(pieces, min_size=1, max_size=3).map(" ".join), min_size=2, max_size=3))
 def test_any_conversation_gets_a_reply(client, questions):
     assert say(client, *map(user, questions))
+
+
+def test_the_manuals_examples_give_what_it_shows(client, server, request, capsys):
+    manual = (request.config.rootpath / "docs/chat.md").read_text()
+    code = manual.partition("```python\n")[2].partition("```")[0]
+    exec(code.replace("http://localhost:8000", server.url), {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", code, re.M)
+    rows = re.findall(r"^\| (.*\?) \| (.*) \| (.*) \|$", manual, re.M)
+    assert rows and [talk(client, *row[:2])[1] for row in rows] == [row[2] for row in rows]

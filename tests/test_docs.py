@@ -13,7 +13,8 @@ def run_example(http, method, path, operation):
     body = {}
     if "requestBody" in operation:
         media_type, content = next(iter(operation["requestBody"]["content"].items()))
-        body = {"json" if media_type == "application/json" else "content": content["example"]}
+        example = content.get("example") or http.get(content["examples"]["file"]["externalValue"]).content
+        body = {"json" if media_type == "application/json" else "content": example}
         parameters["header"]["Content-Type"] = media_type
     url = path.format(**parameters["path"])
     return http.request(method, url, params=parameters["query"], headers=parameters["header"], **body)
@@ -27,7 +28,8 @@ def own_demo(tmp_path):
 
 def test_every_route_has_an_example_that_runs_on_the_demo(own_demo):
     paths = own_demo.get("/openapi.json").json()["paths"]
-    for path, method in ((path, method) for path, methods in paths.items() for method in methods):
+    routes = [(path, method) for path, methods in paths.items() for method in methods]
+    for path, method in sorted(routes, key=("/kp/{qid}", "delete").__eq__):  # the others need the entity
         response = run_example(own_demo, method, path, paths[path][method])
         assert response.is_success, f"{method} {path}: {response.text}"
 

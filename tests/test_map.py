@@ -28,6 +28,7 @@ def test_the_map_groups_types_and_follows_the_store(memory):
     types = np.array(first.type)
     assert first.types[0] == "human" and len(first.ids) == first.total
     assert same_type_as_nearest(np.c_[first.x, first.y][types >= 0], types[types >= 0]) > 0.8
+    assert kp_map.points(None, None, "Q17").labels == ["Japan"]
     assert "Europe" in laid_out(kp_map, "Continent").types
 
     put(memory, "new", "Ilva Drenn", facts(**{"instance of": "human", "place of birth": "Astwold"}))
@@ -49,6 +50,14 @@ def test_the_old_layout_shows_nothing_deleted_while_a_new_one_is_computed(memory
     during = kp_map.points(None, None)
     assert (during.status, during.ids) == ("computing", [])
     assert laid_out(kp_map).ids == ["next"]
+
+
+def test_an_entity_outside_the_sample_can_be_placed(demo, monkeypatch):
+    monkeypatch.setattr("service.web.kp_map.MAX_POINTS", 2)
+    kp_map = KpMap(demo)
+    sample = laid_out(kp_map)
+    assert len(sample.ids) == 2 < sample.total and "Q17" not in sample.ids
+    assert kp_map.points(None, None, "Q17").types == ["country"]
 
 
 def test_points_beyond_the_sample_join_their_cluster():

@@ -1,6 +1,7 @@
 """The page and /docs in a real browser. Any script error, refused resource or request to another host fails a test."""
 
 import random
+import re
 from urllib.parse import quote, urlencode
 
 import pytest
@@ -55,6 +56,7 @@ def test_a_newcomer_sees_an_answer_at_once(visit):
     expect(page.locator("#result mark")).to_have_text("Marie Curie")
     expect(page.locator("#result .evidence")).to_contain_text("place of birth")
     expect(page.locator(".with .measures")).to_contain_text("% confidence")
+    expect(page.locator(".with .time")).to_have_text(re.compile(r"[\d.]+ ms"))
     expect(page.locator("#bare-answer")).not_to_be_empty()
     expect(page.locator("#entity .cited dt")).to_have_text("place of birth")
     page.locator("#neighbours").get_by_text("Pierre Curie").click()
@@ -225,3 +227,5 @@ def test_docs_runs_an_example_offline(visit):
     page.locator("[data-path='/answer']").click()
     button(page, "Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text("Berlin")
+    page.locator(".opblock-patch [data-path='/kp/{qid}']").click()
+    expect(page.locator(".opblock-patch").get_by_placeholder("qid")).to_have_value("sandbox")

@@ -21,6 +21,7 @@ from service.http.page import page_routes
 from service.http.problems import MEDIA_TYPE, Problem, answer_errors
 from service.http.questions import question_routes
 from service.http.route_examples import complete
+from service.http.vectors import vector_routes
 from service.jobs import ImportJobs
 from service.memory import Memory
 from service.schemas import Info
@@ -91,6 +92,7 @@ def create_app(memory: Memory, settings: Settings) -> FastAPI:
     app.include_router(question_routes(memory, questions))
     app.include_router(chat_routes(memory, questions))
     app.include_router(entity_routes(memory))
+    app.include_router(vector_routes(memory))
     app.include_router(import_routes(ImportJobs(memory), settings.max_upload))
     app.include_router(_status_routes(memory))
     app.include_router(page_routes(memory, kp_map))

@@ -5,6 +5,7 @@ import logging
 import re
 import secrets
 import time
+from functools import cache
 from http import HTTPMethod
 
 from fastapi import Response
@@ -26,6 +27,7 @@ class FrontDoor:
         self.app, self.access, self.memory = app, access, memory
         # Reads and writes wait apart, so that slow writes cannot keep questions out.
         self._room = {True: max_queue, False: max_queue}
+        self._count, self._time = cache(memory.metrics.requests.labels), cache(memory.metrics.seconds.labels)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -41,7 +43,8 @@ class FrontDoor:
         async def watched(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, message["headers"] = message["status"], [*message["headers"], (b"x-request-id", own_id)]
+                status, timing = message["status"], b"total;dur=%.2f" % (1000 * (time.perf_counter() - started))
+                message["headers"] = [*message["headers"], (b"x-request-id", own_id), (b"server-timing", timing)]
             await send(message)
 
         try:
@@ -81,9 +84,9 @@ class FrontDoor:
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
-        route, metrics = getattr(scope.get("route"), "path", "other"), self.memory.metrics
-        metrics.requests.labels(method, route, status).inc()
-        metrics.seconds.labels(method, route).observe(seconds)
+        route = getattr(scope.get("route"), "path", "other")
+        self._count(method, route, status).inc()
+        self._time(method, route).observe(seconds)
         if route not in _UNLOGGED and log.isEnabledFor(logging.INFO):
             fields = {"method": method, "route": route, "status": status, "ms": round(1000 * seconds, 2)}
             log.info("request", extra={"fields": fields})

@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
-from kpstore.records import MAX_NAME
+from kpstore.records import MAX_ID, MAX_NAME
 from service.http.entities import EntityId
 from service.memory import Memory
 from service.web.kp_map import MAX_POINTS, KpMap, MapPoints
@@ -62,10 +62,11 @@ def page_routes(memory: Memory, kp_map: KpMap) -> APIRouter:
     async def map_points(
         relation: Annotated[str | None, Query(max_length=MAX_NAME, description="Gives the types.")] = None,
         limit: Annotated[int | None, Query(ge=0, le=MAX_POINTS, description="0 asks for the status alone.")] = None,
+        entity: Annotated[str | None, Query(max_length=MAX_ID, description="Only this id, sampled or not.")] = None,
     ) -> MapPoints:
         """Key vectors in the plane, by t-SNE. The first request starts that in the background: ask until `ready`."""
         async with one_at_a_time:
-            return await run_in_threadpool(kp_map.points, relation, limit)
+            return await run_in_threadpool(kp_map.points, relation, limit, entity)
 
     @router.get("/suggestions")
     def suggestions(

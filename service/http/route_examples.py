@@ -12,6 +12,7 @@ class Example(NamedTuple):
     body: Any = None
     parameters: Mapping[str, Any] = {}
     media_type: str = JSON
+    download: str | None = None  # where to get a body that is not text
 
 
 _GERMANY, _SANDBOX = {"qid": "Q183"}, {"qid": "sandbox"}  # only the second is ever changed
@@ -45,6 +46,9 @@ EXAMPLES = {
     "put /kp/{qid}": Example(_LIGHTHOUSE, _SANDBOX),
     "patch /kp/{qid}": Example({"set": [{"relation": "keeper", "object": "Tam Orrel"}]}, _SANDBOX),
     "delete /kp/{qid}": Example(parameters=_SANDBOX),
+    "get /kp/{qid}/vectors": Example(parameters=_SANDBOX),
+    "put /kp/{qid}/vectors": Example(parameters=_SANDBOX, download="/kp/sandbox/vectors"),
+    "delete /kp/{qid}/vectors": Example(parameters=_SANDBOX),
     "post /imports": Example("id,name,keeper\nsandbox,Sandbox Lighthouse,Nessa Quill\n", media_type="text/csv"),
     "get /imports/{job_id}": Example(parameters={"job_id": "latest"}),
     "get /map": Example(parameters={"limit": 10}),
@@ -59,6 +63,10 @@ def _show(example: Example, operation: dict[str, Any]) -> None:
         content = operation["requestBody"]["content"]
         shown = content.pop(example.media_type, {"schema": {"type": "string"}}) | {"example": example.body}
         operation["requestBody"]["content"] = {example.media_type: shown, **content}  # the viewer opens the first
+    if example.download:
+        [content] = operation["requestBody"]["content"].values()
+        content["examples"] = {"file": {"externalValue": example.download}}
+        operation["requestBody"]["description"] = f"For example, the file that `GET {example.download}` gives."
 
 
 def complete(description: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
+from kpstore.tables import key
 from service.memory import Memory
 from service.web import traits, tsne
 
@@ -52,6 +53,11 @@ class _Layout:
     anchor_points: np.ndarray  # [anchors, 2]
     placed_since: int = 0
 
+    def beside_anchors(self, rows: Iterable[tuple[bytes, np.ndarray]]) -> dict[bytes, complex]:
+        if not (vectors := dict(rows)) or not len(self.anchors):
+            return {}
+        return _as_places(vectors, tsne.place(np.stack(list(vectors.values())), self.anchors, self.anchor_points))
+
 
 def _as_places(entities: Iterable[bytes], points: np.ndarray) -> dict[bytes, complex]:
     """A complex number takes a quarter of a tuple's memory."""
@@ -73,21 +79,28 @@ class KpMap:
         if self._process:
             self._process.kill()
 
-    def points(self, relation: str | None, limit: int | None) -> MapPoints:
+    def points(self, relation: str | None, limit: int | None, entity_id: str | None = None) -> MapPoints:
         status = self._update()
+        places = self._layout.places if self._layout else {}
+        if entity_id and self._layout:
+            entity = key(entity_id)
+            places = (
+                {entity: places[entity]} if entity in places else self._layout.beside_anchors(self._vectors([entity]))
+            )
         reply = MapPoints(
             status=status, total=len(self._memory.space.index), types=[], ids=[], labels=[], x=[], y=[], type=[]
         )
-        own_types = []
+        own_types, shared = [], dict[tuple[str, ...], tuple[str, ...]]()
         with self._memory.store.read() as view:
             relations = traits.relations_in_use(view, [relation] if relation else traits.TYPE)
-            for entity, place in islice(self._layout.places.items() if self._layout else (), limit):
+            for entity, place in islice(places.items(), limit):
                 if header := view.header(entity):
                     reply.ids.append(header.id)
                     reply.labels.append(header.label[:LONGEST_LABEL])
                     reply.x.append(round(place.real, 5))
                     reply.y.append(round(place.imag, 5))
-                    own_types.append(tuple(map(sys.intern, traits.values_of(view, entity, relations))))
+                    own = tuple(traits.values_of(view, entity, relations))
+                    own_types.append(shared.setdefault(own, own))
         commonest = [name for name, _ in Counter(name for own in own_types for name in own).most_common(MAX_TYPES)]
         rank = {name: at for at, name in enumerate(commonest)}
         reply.types = [name[:LONGEST_LABEL] for name in commonest]
@@ -121,9 +134,7 @@ class KpMap:
             return False
         for entity in changed:
             layout.places.pop(entity, None)
-        if vectors:
-            points = tsne.place(np.stack(list(vectors.values())), layout.anchors, layout.anchor_points)
-            layout.places |= _as_places(vectors, points)
+        layout.places |= layout.beside_anchors(vectors.items())
         layout.sequence, layout.placed_since = sequence, layout.placed_since + len(vectors)
         return True
 
@@ -136,7 +147,7 @@ class KpMap:
                 log.error("The map was not computed: %s", error)
 
     def _fit(self) -> _Layout:
-        """t-SNE runs in a process of its own, at the lowest priority. The vectors reach it by a pipe, not the disk."""
+        """t-SNE runs in a process of its own, at low priority. The vectors reach it by a pipe, not the disk."""
         sequence, known = self._memory.position, self._memory.space.index.entities()
         rows = self._vectors(random.Random(0).sample(known, min(len(known), MAX_POINTS)))
         first = dict(islice(rows, tsne.ANCHORS))

@@ -38,7 +38,7 @@ def place(vectors: np.ndarray, anchors: np.ndarray, points: np.ndarray) -> np.nd
     weights = np.exp(_SHARPNESS * (cosines - cosines.max(1, keepdims=True))) / (1 + apart) ** 2
     mean = np.einsum("vn,vnd->vd", weights / weights.sum(1, keepdims=True), around)
     # Points that share an anchor must not hide each other. A vector always gets the same small shift.
-    shift = vectors @ np.random.default_rng(0).normal(0, 0.35 / len(anchors) ** 0.5, (vectors.shape[1], 2))
+    shift = vectors @ np.random.default_rng(0).normal(0, 0.5 / len(anchors) ** 0.5, (vectors.shape[1], 2))
     return np.asarray(mean + shift, np.float32)
 
 
@@ -54,5 +54,5 @@ def _main(width: int) -> None:
 
 
 if __name__ == "__main__":
-    os.nice(19)
+    os.nice(10)
     _main(int(sys.argv[1]))

@@ -37,11 +37,11 @@ async function send(method, path, body, headers) {
   }
 }
 
-/** Resolves to the reply, with the `milliseconds` that it took. A failure has the server's words and `status`. */
+/** Resolves to the reply, with the `milliseconds` that the server took. A failure has the server's words and `status`. */
 export async function call(method, path, body, headers) {
-  const [started, key] = [performance.now(), sessionStorage[KEY]];
+  const key = sessionStorage[KEY];
   const response = await send(method, path, body, headers);
-  const milliseconds = performance.now() - started;
+  const milliseconds = Number(response.headers.get("Server-Timing")?.match(/total;dur=([\d.]+)/)?.[1]);
   const reply = await response.json().catch(() => ({}));
   if (response.ok) {
     position = response.headers.get("X-Position") ?? position;

@@ -81,7 +81,7 @@ const answer = latestInto(byId("result"), async (isLatest, request, afterEdit) =
   tell("evidence", reply.evidence);
   if (isFresh || !(afterEdit || address().entity)) {
     isFresh = false;
-    go({ entity: reply.reason === "ambiguous" ? null : reply.entities[0]?.id }, true);
+    go({ entity: reply.reason === "ambiguous" ? null : (reply.evidence[0]?.subject_id ?? reply.entities[0]?.id) }, true);
   }
   if (was) tell("answer", now);
   const pair = el("div.pair", {}, answerCard(reply, was), bareCard(question));

@@ -37,10 +37,11 @@ function replaceFact(entity, old, fresh) {
 }
 
 const labelOf = (entity, id) => (Object.hasOwn(entity.labels, id) ? entity.labels[id] : null);
+const relationName = (entity, relation) => labelOf(entity, relation) ?? relation;
 
 function valueRow(entity, fact, at) {
   const { relation, object_id } = fact;
-  const what = labelOf(entity, relation) ?? relation;
+  const what = relationName(entity, relation);
   const linked = object_id && labelOf(entity, object_id);
   const text = linked || (fact.object ?? object_id);
   const save = (typed, picked) => replaceFact(entity, fact, typed || picked ? { relation, ...valueOf(typed, picked) } : null);
@@ -55,11 +56,11 @@ function valueRow(entity, fact, at) {
 }
 
 function relationRow(entity, [relation, facts], questions) {
-  const name = labelOf(entity, relation) ?? relation;
+  const name = relationName(entity, relation);
   const question = Object.hasOwn(questions, relation) && questions[relation];
   const onclick = () => (go({ view: "ask", q: question, about: entity.id }), scrollTo(0, 0));
   const term = question ? el("button.asks", { name: `ask ${relation}`, title: `Ask: ${question}`, onclick }, name) : name;
-  const values = shortened(facts, 5, (fact) => valueRow(entity, fact, facts.indexOf(fact)));
+  const values = shortened(facts, 4, (fact) => valueRow(entity, fact, facts.indexOf(fact)));
   return el("div.fact", { relation }, el("dt", {}, term), el("dd", {}, values));
 }
 
@@ -107,19 +108,17 @@ const closeButton = () => el("button.icon.close", { ariaLabel: "Close", onclick:
 function details(entity, neighbours, questions) {
   const { kp } = entity;
   const relations = [...Map.groupBy(entity.facts, (fact) => fact.relation)];
-  const isCited = ([relation]) => cited.some((fact) => fact.subject_id === entity.id && fact.relation === relation);
-  const most = Math.max(14, relations.findLastIndex(isCited) + 1);
+  relations.sort(([a], [b]) => relationName(entity, a).localeCompare(relationName(entity, b)));
   const size = `${kp.uploaded ? "uploaded" : kp.kind} KP: ${counted(kp.slots, "slot")}, ${counted(kp.bytes, "byte")}`;
   const near = neighbours.map(({ id, label, score }) =>
     chip([label, el("span.quiet", {}, score.toFixed(2))], () => go({ entity: id })),
   );
   const aliases = entity.aliases.length && { shown: `Also: ${entity.aliases.join(" · ")}` };
   return [
+    el("header", {}, el("h2.name", {}, field(entity, "label", "the name")), closeButton()),
     el(
-      "header",
+      "div.about",
       {},
-      closeButton(),
-      el("h2.name", {}, field(entity, "label", "the name")),
       el("div", {}, field(entity, "description", "a description")),
       el("div.quiet", {}, field(entity, "aliases", "other names, one on each line", aliases || { shown: "Add other names" })),
     ),
@@ -127,7 +126,7 @@ function details(entity, neighbours, questions) {
       "div.part",
       {},
       el("h2", {}, "Facts", el("span", {}, "Press a value to edit it, or a relation to ask")),
-      el("dl", {}, shortened(relations, most, (group) => relationRow(entity, group, questions))),
+      el("dl", {}, shortened(relations, 200, (group) => relationRow(entity, group, questions))),
       newFactForm(entity),
     ),
     entity.sentences.length && el("div.part", {}, el("h2", {}, "Sentences"), field(entity, "sentences", "sentences")),
@@ -148,7 +147,7 @@ const load = latestInto(panel, async (_, id) => {
     const [entity, near, asked] = await Promise.all([get(path), get(`${path}/neighbors`, { k: 6 }), get(`${path}/questions`)]);
     return details(entity, near.entities, asked.questions);
   } catch (error) {
-    return el("header", {}, closeButton(), errorNote(error));
+    return el("header", {}, errorNote(error), closeButton());
   }
 });
 
@@ -156,6 +155,10 @@ function markCited() {
   for (const row of panel.querySelectorAll(".fact")) {
     row.classList.toggle("cited", cited.some((fact) => fact.subject_id === openId && fact.relation === row.relation));
   }
+  // Only the panel scrolls, so that the answer stays where it is.
+  const top = panel.querySelector(".cited")?.offsetTop;
+  const isOutOfSight = top < panel.scrollTop || top > panel.scrollTop + panel.clientHeight - 80;
+  if (isOutOfSight && !panel.contains(document.activeElement)) panel.scrollTop = top - panel.clientHeight / 3;
 }
 
 async function show(opened) {
@@ -169,6 +172,7 @@ on("address", ({ opened }) => {
   const id = address().entity ?? null;
   if (id === openId && !opened) return;
   openId = id;
+  panel.scrollTop = 0;
   show(opened);
 });
 on("store", () => show());

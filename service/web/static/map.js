@@ -29,7 +29,7 @@ function select() {
 function showLegend() {
   const counts = new Map();
   for (const type of map.type) counts.set(type, (counts.get(type) ?? 0) + 1);
-  const entries = [...map.types.entries(), [-1, "other"]].filter(([type]) => counts.has(type) && map.types.length);
+  const entries = [...map.types.entries(), [-1, "other or none"]].filter(([type]) => counts.has(type) && map.types.length);
   const chips = entries.map(([type, name]) => {
     const swatch = el("span.swatch");
     swatch.style.background = type < 0 ? "var(--other)" : `var(--type-${type})`;
@@ -57,7 +57,7 @@ async function load() {
   const isWanted = () => own === loads && !(isStale = address().view !== "map");
   try {
     while (isWanted()) {
-      const fresh = await get("map", { relation: byId("map-relation").value.trim() });
+      const fresh = await fetchMap();
       if (!isWanted()) return;
       restUntil = performance.now() + 10 * fresh.milliseconds;
       if (String(fresh.types) !== String(map.types)) plot.onlyType = null;
@@ -75,13 +75,23 @@ async function load() {
   }
 }
 
-function find({ id, label }) {
-  const at = map.ids.indexOf(id);
+const fetchMap = (query) => get("map", { relation: byId("map-relation").value.trim(), ...query });
+
+async function addToSample(id) {
+  const own = await fetchMap({ entity: id });
+  own.type = own.type.map((type) => map.types.indexOf(own.types[type]));
+  for (const list of ["ids", "labels", "x", "y", "type"]) map[list].push(...own[list]);
+  plot.show(map);
+}
+
+async function find({ id, label }) {
   byId("map-search").value = label;
+  if (!map.ids.includes(id)) await addToSample(id).catch((error) => toast(error.message));
+  const at = map.ids.indexOf(id);
   plot.onlyType = null;
   showLegend();
   if (at >= 0) plot.centre(at);
-  else toast(`${label} is not on the map: it has no facts of its own, or is outside the sample.`);
+  else if (map.status === "ready") toast(`${label} is not on the map, as it has no facts of its own.`);
   go({ entity: id }, true);
 }
 

@@ -37,7 +37,7 @@ export function measures({ confidence, milliseconds }, word = "confidence") {
     el("meter", { value: confidence, ariaHidden: "true" }),
     el("span", {}, `${Math.floor(100 * confidence)}% ${word}`),
   ];
-  return el("p.measures", {}, sure, el("span.time", { title: "From this browser to the server and back" }, time));
+  return el("p.measures", {}, sure, el("span.time", { title: "The server’s time for the whole request" }, time));
 }
 
 function evidenceStep(fact) {

@@ -3,8 +3,9 @@
 const CROWD = 3000; // more points than this in sight are drawn as pixels, and fewer as discs
 const MAX_LABELS = 120;
 const LABELS_TRIED = 400;
-const MARGIN = 48;
+const MARGIN = 36;
 const MAX_ZOOM = 2000;
+const MAX_STRETCH = 1.6; // the axes mean nothing, so one may stretch to fill the canvas
 const LINE = 16;
 
 export class Plot {
@@ -70,11 +71,12 @@ export class Plot {
     });
   }
 
-  /** A point is at (left + x * scaleX, top + y * scaleY) in CSS pixels. The axes mean nothing, so they may stretch. */
+  /** A point is at (left + x * scaleX, top + y * scaleY) in CSS pixels. */
   #screen() {
     const [{ clientWidth: width, clientHeight: height }, { x, y, zoom }] = [this.canvas, this.#view];
-    const scaleX = (zoom * Math.max(1, width - 2 * MARGIN)) / this.#bounds.width;
-    const scaleY = (zoom * Math.max(1, height - 2 * MARGIN)) / this.#bounds.height;
+    const fitX = (zoom * Math.max(1, width - 2 * MARGIN)) / this.#bounds.width;
+    const fitY = (zoom * Math.max(1, height - 2 * MARGIN)) / this.#bounds.height;
+    const [scaleX, scaleY] = [Math.min(fitX, MAX_STRETCH * fitY), Math.min(fitY, MAX_STRETCH * fitX)];
     return { width, height, scaleX, scaleY, left: width / 2 - x * scaleX, top: height / 2 - y * scaleY };
   }
 
@@ -112,11 +114,13 @@ export class Plot {
     const packed = (hex) => new Uint32Array(Uint8Array.from(`${hex}ff`.match(/\w\w/g), (byte) => parseInt(byte, 16)).buffer)[0];
     const palette = Uint32Array.from([colours.other, ...colours.types], packed);
     const size = Math.round(ratio * (visible.length > 40000 ? 1.4 : visible.length > 10000 ? 2 : 3));
-    pixels.fill(packed(colours.paper));
+    const paper = packed(colours.paper);
+    pixels.fill(paper);
     for (const at of visible) {
       const column = Math.min(width - size, ((left + x[at] * scaleX) * ratio) | 0);
       const row = Math.min(height - size, ((top + y[at] * scaleY) * ratio) | 0);
       const colour = palette[type[at] + 1];
+      if (type[at] < 0 && pixels[row * width + column] !== paper) continue; // grey does not cover a colour
       for (let down = 0; down < size; down++) {
         for (let across = 0; across < size; across++) pixels[(row + down) * width + column + across] = colour;
       }
