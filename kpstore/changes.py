@@ -47,6 +47,7 @@ class Update:
     create: bool = False  # if absent; the label then defaults to the id
     expect: Expect | None = None
     imported: bool = False  # leaves out what was erased
+    claims: Mapping[str, Sequence[str] | None] | None = None  # the relations that a source gives; None forgets it
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Delete:
     id: str
     erase: bool = False  # also removes the facts that point at it, and bars it from imports
     expect: Expect | None = None
+    imported: bool = False  # it may be gone already, and stays if it has uploaded vectors
+    merged_into: str | None = None  # takes over the facts that point at it, now and in later imports
 
 
 @dataclass(frozen=True)

@@ -44,3 +44,7 @@ class TooLarge(Rejected):
 
 class BadFile(Rejected):
     """A file that cannot be imported at all."""
+
+
+class NoHeader(BadFile):
+    """A table that does not say what its rows are about."""

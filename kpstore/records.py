@@ -15,6 +15,7 @@ MAX_FACTS = 10_000  # in one request or line; an entity may gather more
 MAX_SENTENCES = 500
 
 QID = re.compile(r"Q[1-9][0-9]*")
+PROPERTY = re.compile(r"P[1-9][0-9]*")
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 

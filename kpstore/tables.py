@@ -32,6 +32,8 @@ class Tables(NamedTuple):
     changes: Any  # sequence number -> entity; the latest change of each entity only
     touched: Any  # entity -> its row in `changes`
     redrafts: Any  # "!", entity (or none, for all) -> how far its redraft has come; "?", entity to train -> nothing
+    sources: Any  # entity -> the relations that each named source of imports gave it
+    redirects: Any  # an entity that was merged -> its id, and that of the entity which took its place
 
 
 class Side(bytes, Enum):
@@ -72,6 +74,9 @@ class SlotRow(msgspec.Struct, array_like=True):
 encode = msgspec.msgpack.encode
 decode_header = msgspec.msgpack.Decoder(Header).decode
 decode_fact = msgspec.msgpack.Decoder(FactRow).decode
+decode_fact_tuple = msgspec.msgpack.Decoder(tuple[str, str | None, str | None]).decode
+decode_claims = msgspec.msgpack.Decoder(dict[str, list[str]]).decode
+decode_pair = msgspec.msgpack.Decoder(tuple[str, str]).decode
 decode_sentence = msgspec.msgpack.Decoder(SentenceRow).decode
 decode_slots = msgspec.msgpack.Decoder(SlotRow).decode
 

@@ -38,7 +38,7 @@ class Transaction:
     def run(self, changes: Sequence[Change], drafts: Drafts, position: LogPosition | None) -> list[Applied]:
         applied = [self._apply(change)._replace(position=self.sequence) for change in changes]
         self.slots.settle(drafts)
-        edited = [key(c.id) for c in changes if isinstance(c, Delete) or (isinstance(c, Update) and not c.imported)]
+        edited = [key(c.id) for c in changes if isinstance(c, Delete | Update) and not c.imported]
         self.slots.settle_training(drafts, edited, erases(changes))
         if self.slots.undrafted:
             raise Undrafted(list(self.slots.undrafted))
@@ -73,12 +73,37 @@ class Transaction:
             self._set(self.tables.erased, tables.hashed(key(change.id)), b"")
             self._set(self.tables.meta, tables.HOLDS_ERASED, b"")
             self.slots.forget(key(change.id))
+            self._forget_redirects(change.id)
             return self._delete(header or Header(change.id, ""), erase=True)
+        if isinstance(change, Delete) and change.imported:
+            return self._retire(header, change)
         if header is None:
             raise NotFound(change.id)
         if isinstance(change, Upload):
             return self._upload(header, change.groups)
         return self._delete(header, erase=False)
+
+    def _retire(self, header: Header | None, change: Delete) -> Applied:
+        entity, heir = key(change.id), change.merged_into
+        if self.view.has_upload(entity) or (heir and (self.view.was_erased(heir) or self.view.was_erased(change.id))):
+            return Applied(0)
+        if heir:
+            self.sequence += 1
+            self._set(self.tables.redirects, entity, tables.encode((change.id, heir)))
+            for pointing, _ in list(scan(self.txn, self.tables.incoming, entity)):
+                relation, subject = tables.parts(pointing)
+                fact, owner = self.view.fact(subject + relation + tables.link(entity)), self.view.header(subject)
+                assert fact and owner
+                owner.facts += self._write_fact(subject + relation + tables.link(entity), None)
+                moved = FactRow(fact.relation, fact.object, heir)
+                owner.facts += self._write_fact(subject + relation + tables.link(key(heir)), moved)
+                self._save(owner)
+        return self._delete(header, erase=False) if header else Applied(0)
+
+    def _forget_redirects(self, entity_id: str) -> None:
+        rows = scan(self.txn, self.tables.redirects, b"")
+        for entity in [entity for entity, row in rows if entity_id in tables.decode_pair(row)]:
+            self._set(self.tables.redirects, entity, None)
 
     def _upload(self, header: Header, groups: Sequence[Sequence[bytes]]) -> Applied:
         if self._set_uploaded(key(header.id), groups):
@@ -108,17 +133,23 @@ class Transaction:
         self._log(key(header.id))
 
     def _import(self, old: Header | None, change: Update) -> Applied:
-        if not self.view.count(self.tables.erased):
-            return self._update(old, change)
-        if self.view.was_erased(change.id):
+        any_erased = self.view.count(self.tables.erased)
+        if any_erased and self.view.was_erased(change.id):
             return Applied(0)
+        if change.claims:
+            self.sequence += 1
+            claims = {**self.view.claims(key(change.id)), **change.claims}
+            claims = {source: relations for source, relations in sorted(claims.items()) if relations is not None}
+            self._set(self.tables.sources, key(change.id), tables.encode(claims) if claims else None)
+        if not any_erased:
+            return self._update(old, change)
 
         def kept(facts: list[Fact]) -> list[Fact]:
             return [fact for fact in facts if not (fact.object_id and self.view.was_erased(fact.object_id))]
 
         edit = change.edit
         replaced = [FactPattern(relation=relation) for relation in {fact.relation for fact in edit.set}]
-        edit = edit.model_copy(update={"remove": replaced, "set": kept(edit.set), "add": kept(edit.add)})
+        edit = edit.model_copy(update={"remove": edit.remove + replaced, "set": kept(edit.set), "add": kept(edit.add)})
         return self._update(old, replace(change, edit=edit))
 
     def _update(self, old: Header | None, change: Update) -> Applied:
@@ -147,6 +178,7 @@ class Transaction:
         self._save(header)
         if old is None:
             self._set(self.tables.erased, tables.hashed(entity), None)
+            self._set(self.tables.redirects, entity, None)
         if old is None or old.label != header.label:
             self._respell(entity, is_new=old is None)
         return Applied(header.version, created=old is None)
@@ -255,6 +287,7 @@ class Transaction:
         self._edit_facts(header, Edit(facts=[]))
         self._set_sentences(entity, [])
         self._set_uploaded(entity, [])
+        self._set(self.tables.sources, entity, None)
         for pointing, _ in list(scan(self.txn, self.tables.incoming, entity)):
             relation, subject = tables.parts(pointing)
             fact_key, owner = subject + relation + tables.link(entity), self.view.header(subject)

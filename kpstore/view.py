@@ -1,7 +1,6 @@
 """Everything that can be read from a store, as of one moment."""
 
 import math
-import re
 from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -11,13 +10,13 @@ import msgspec
 from kpstore import tables
 from kpstore.changes import LogPosition
 from kpstore.names import LONGEST_KEY, NameKind, Word
-from kpstore.records import QID
+from kpstore.records import PROPERTY, QID
 from kpstore.tables import AFTER, FactRow, Header, SentenceRow, Side, Tables, key, scan
+from kpstore.wikidata_labels import COMMON_PROPERTIES
 
 MAX_NAMESAKES = 200
 ANSWERING = frozenset([Side.DESCRIPTION, Side.INCOMING, Side.OWN, Side.SENTENCE])
 ITS_OWN = frozenset([Side.DESCRIPTION, Side.NAME, Side.OWN, Side.SENTENCE])
-_PROPERTY = re.compile(r"P[1-9][0-9]*")
 _SIDES = {side.value[0]: side for side in Side}
 _NAME_KINDS = {kind.value[0]: kind for kind in NameKind}
 
@@ -95,6 +94,23 @@ class View:
     def facts(self, entity: bytes) -> Iterator[FactRow]:
         return (tables.decode_fact(row) for _, row in scan(self.txn, self.tables.facts, entity))
 
+    def fact_tuples(self, entity: bytes) -> list[tuple[str, str | None, str | None]]:
+        return [tables.decode_fact_tuple(row) for _, row in scan(self.txn, self.tables.facts, entity)]
+
+    def claims(self, entity: bytes) -> dict[str, list[str]]:
+        """The relations that each named source gave the entity."""
+        row = self.txn.get(entity, db=self.tables.sources)
+        return {} if row is None else tables.decode_claims(row)
+
+    def claimed_entities(self, after: bytes, most: int) -> list[bytes]:
+        rows = scan(self.txn, self.tables.sources, b"", after + AFTER if after else b"")
+        return [entity for entity, _ in islice(rows, most)]
+
+    def redirect(self, entity_id: str) -> str | None:
+        """The id of the entity that this one was merged into."""
+        row = self.txn.get(key(entity_id), db=self.tables.redirects)
+        return None if row is None else tables.decode_pair(row)[1]
+
     def fact(self, fact_key: bytes) -> FactRow | None:
         row = self.txn.get(fact_key, db=self.tables.facts)
         return None if row is None else tables.decode_fact(row)
@@ -120,7 +136,7 @@ class View:
         return None if header is None or (header.label == header.id and QID.fullmatch(header.id)) else header.label
 
     def relation_label(self, relation: str) -> str:
-        return self.label(key(relation)) or relation
+        return self.label(key(relation)) or COMMON_PROPERTIES.get(relation, relation)
 
     def spell(self, fact: FactRow) -> str | None:
         """The fact's value in words. A bare QID is none: the fact waits for its label."""
@@ -137,7 +153,7 @@ class View:
         return bool(cursor.set_range(prefix) and cursor.key().startswith(prefix))
 
     def names_a_relation(self, header: Header) -> bool:
-        bare_property = not header.facts and _PROPERTY.fullmatch(header.id)
+        bare_property = not header.facts and PROPERTY.fullmatch(header.id)
         return bool(bare_property) or self.has_rows(self.tables.uses, key(header.id))
 
     def named(self, name: str) -> Iterator[Named]:

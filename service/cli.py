@@ -25,11 +25,13 @@ class Command(NamedTuple):
 
 
 _ENGINE = "store pack device threads cache"
+_WIKIDATA = "contact wikidata_url"
 COMMANDS = {
     "serve": Command(
         "serve",
         "answer questions over HTTP",
-        f"{_ENGINE} host port demo api_key read_key max_queue deadline max_upload log_format nats_url nats_replicas",
+        f"{_ENGINE} host port demo api_key read_key max_queue deadline max_upload log_format nats_url nats_replicas "
+        f"ray {_WIKIDATA}",
     ),
     "ask": Command(
         "ask",
@@ -37,7 +39,19 @@ COMMANDS = {
         f"{_ENGINE} url api_key knowledge entity min_confidence as_json",
         ("QUESTION", "+"),
     ),
-    "import": Command("import_files", "load JSON Lines and tables", f"{_ENGINE} url api_key as_json", ("FILE", "+")),
+    "import": Command(
+        "import_files",
+        "load spreadsheets, JSON, RDF and Wikidata dumps, or fetch entities such as Q42 from Wikidata",
+        f"{_ENGINE} url api_key as_json dry_run mapping save_mapping dates encoding append source prune yes ids type "
+        f"min_facts identifiers ray {_WIKIDATA}",
+        ("FILE", "+"),
+    ),
+    "sync": Command(
+        "sync",
+        "follow Wikidata's changes to the entities that a store holds",
+        f"{_ENGINE} url api_key since position identifiers {_WIKIDATA} wikidata_stream",
+    ),
+    "export": Command("export", "write the records and key vectors as files", f"{_ENGINE} url api_key", ("FOLDER", 1)),
     "eval": Command(
         "evaluate",
         "score files of questions, or with none, list the facts that the store fails to read back",
@@ -50,7 +64,9 @@ COMMANDS = {
         f"{_ENGINE} out model kind revision data steps learning_rate",
         ("FILE", "*"),
     ),
-    "fuse": Command("fuse", "turn outside entity embeddings into KPs", f"{_ENGINE} steps as_json", ("FILE", 1)),
+    "fuse": Command(
+        "fuse", "turn outside entity embeddings into KPs", f"{_ENGINE} steps overwrite dry_run as_json", ("FILE", 1)
+    ),
     "backup": Command("backup", "copy a store, even while it serves", f"{_ENGINE} url api_key", ("FOLDER", 1)),
     "erase": Command("erase", "remove entities for good", f"{_ENGINE} url api_key", ("ID", "+")),
     "prepare": Command("prepare", "download and export the model, to start offline later", "pack device cache"),
@@ -94,7 +110,9 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return int(import_module(f"service.commands.{command.module}").run(Settings(**given), arguments))
     except ValidationError as error:
-        causes = (f"{describe(item['loc']).replace('_', '-')}: {item['msg']}" for item in error.errors())
+        causes = (
+            f"{describe(item['loc']).replace('_', '-')}: {item['msg']}".removeprefix(": ") for item in error.errors()
+        )
         log.error("kpserve: %s", "; ".join(causes))
         return 2
     except (CommandError, StoreError, ModelError, Rejected, OSError) as error:

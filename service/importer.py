@@ -1,18 +1,120 @@
-"""Runs an import into a memory."""
+"""Runs an import into a memory: while one chunk is written, the next ones are drafted and planned."""
 
-from collections.abc import Sequence
+import sqlite3
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from typing import NamedTuple
 
-from kpstore.importing import ImportFile, ImportReport, run_import
-from kpstore.write_queue import Priority
+from kpstore.changes import Applied, Change, Drafts
+from kpstore.errors import Rejected, WriteFailed
+from kpstore.importing import ImportFile, ImportOptions, ImportReport
+from kpstore.importing.forecast import Forecast
+from kpstore.importing.planner import Planner
+from kpstore.importing.resolving import Resolver
+from kpstore.importing.staging import Groups, Staging
+from kpstore.write_queue import Drafter, Priority
+from models import raw
+from models.errors import BadVectors
 from service.memory import Memory
 
+WRITING_SHARE_IF_TRAINED = 0.05  # of the progress; training takes the rest
 
-def import_files(memory: Memory, files: Sequence[ImportFile], report: ImportReport) -> None:
+
+class Workers(NamedTuple):
+    draft: Drafter
+    lanes: int  # how many calls it can work on at once
+
+
+class _Pipeline:
+    def __init__(self, memory: Memory, workers: Workers) -> None:
+        self._memory, self._workers, self._forecast = memory, workers, Forecast()
+        self._drafting: deque[tuple[Sequence[Change], Future[Drafts]]] = deque()
+        self._writing: Future[list[Applied]] | None = None
+
+    def run(self, chunks: Iterator[list[Change]]) -> Iterator[None]:
+        """Yields after each chunk, and ends once all are committed."""
+        pool = ThreadPoolExecutor(self._workers.lanes, "drafting")
+        try:
+            for chunk in chunks:
+                with self._memory.store.read() as view:
+                    sources = [] if self._memory.store.trains else self._forecast(view, chunk)
+                self._drafting.append((chunk, pool.submit(self._workers.draft if sources else dict, sources)))  # type: ignore[arg-type]
+                if len(self._drafting) > self._workers.lanes:
+                    self._write_next()
+                yield
+            while self._drafting:
+                self._write_next()
+            if self._writing:
+                self._writing.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _write_next(self) -> None:
+        chunk, drafts = self._drafting.popleft()
+        drafts.result()
+        if self._writing:  # one at a time, so that nothing is written after a chunk that failed
+            self._writing.result()
+        self._writing = self._memory.writes.submit(chunk, Priority.BULK, drafts.result(), self._workers.draft)
+
+
+def _groups_of(memory: Memory, data: bytes) -> Groups:
+    try:
+        return memory.kind.from_raw(raw.load(data, memory.store.writer))
+    except BadVectors as error:
+        raise Rejected(str(error)) from error
+
+
+def _write(
+    memory: Memory, files: Sequence[ImportFile], report: ImportReport, options: ImportOptions, workers: Workers
+) -> None:
+    with closing(sqlite3.connect("")) as database:
+        staging = Staging(database, report, lambda data: _groups_of(memory, data))
+        report.status = "reading"
+        staging.read(files, options)
+        Resolver(staging, memory.store.read, options).run()
+        planner, pipeline = Planner(staging, memory.store.read, options), _Pipeline(memory, workers)
+        report.status = "writing"
+        share = WRITING_SHARE_IF_TRAINED if memory.store.trains and not options.dry_run else 0.999
+        with memory.writes.holding_redrafts():
+            for chunks in planner.phases():
+                for _ in chunks if options.dry_run else pipeline.run(chunks):
+                    report.progress = round(share * min(1, planner.fraction), 3)
+
+
+def _finish_redrafts(memory: Memory, report: ImportReport, workers: Workers) -> None:
+    start, most = report.progress, 0
+
+    def show(left: int) -> None:
+        nonlocal most
+        most = max(most, left)
+        report.progress = max(report.progress, round(start + (0.999 - start) * (1 - left / most), 3))
+
+    with memory.writes.holding_redrafts():  # or this process would take a share of the workers' job
+        memory.writes.finish_redrafts(workers.draft, workers.lanes, show)
+
+
+def import_files(
+    memory: Memory,
+    files: Sequence[ImportFile],
+    report: ImportReport,
+    options: ImportOptions | None = None,
+    workers: Workers | None = None,
+    finish_redrafts: bool = True,
+) -> None:
+    """Without `finish_redrafts`, renamed slots and trained KPs are left to the store's own queue."""
+    options, workers = options or ImportOptions(), workers or Workers(memory.drafter, 1)
+    report.dry_run = options.dry_run
     try:
         memory.wait_until_ready()
-        run_import(files, lambda changes: memory.writes.submit(changes, Priority.BULK).result(), report)
-        memory.writes.finish_redrafts()
+        try:
+            _write(memory, files, report, options, workers)
+        except sqlite3.OperationalError as error:
+            raise WriteFailed(f"Cannot sort the import in the temporary folder (TMPDIR): {error}.") from error
+        if finish_redrafts and not options.dry_run:
+            _finish_redrafts(memory, report, workers)
     except BaseException as error:
-        report.status, report.error = "failed", str(error) or "The import was stopped."
+        report.fail(error)
         raise
     report.status, report.progress = "done", 1

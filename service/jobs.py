@@ -1,20 +1,26 @@
-"""Runs uploaded imports in the background, one after another."""
+"""Runs uploaded imports: in the background, one after another, or at once for a caller who waits."""
 
 import logging
 import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from kpstore.errors import Rejected, StoreError
-from kpstore.importing import ImportFile, ImportReport
+from kpstore.importing import ImportFile, ImportOptions, ImportReport
 from service.batching import Overloaded
+from service.errors import CommandError
 from service.importer import import_files
 from service.memory import Memory
+from service.ray_workers import ray_workers
+from service.settings import Settings
 
 log = logging.getLogger(__name__)
 MAX_WAITING = 32
+MAX_AT_ONCE = 4  # each holds one of the threads that routes share
 JOBS_REMEMBERED = 200
 
 
@@ -23,36 +29,68 @@ class ImportJob(ImportReport):
     files: list[str]
 
 
+class Upload(NamedTuple):
+    files: Sequence[ImportFile]
+    options: ImportOptions
+    folder: TemporaryDirectory[str]  # holds the files, and is removed after the import
+
+
+@contextmanager
+def taking_one(places: threading.Semaphore) -> Iterator[None]:
+    if not places.acquire(blocking=False):
+        raise Overloaded
+    try:
+        yield
+    finally:
+        places.release()
+
+
 class ImportJobs:
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, memory: Memory, settings: Settings | None = None) -> None:
+        self._memory, self._settings = memory, settings
         self._jobs: dict[str, ImportJob] = {}
-        self._queue: SimpleQueue[tuple[ImportJob, Sequence[ImportFile], TemporaryDirectory[str]]] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[ImportJob, Upload]] = SimpleQueue()
+        self._at_once = threading.Semaphore(MAX_AT_ONCE)
         threading.Thread(target=self._work, name="imports", daemon=True).start()
 
     def get(self, job_id: str) -> ImportJob | None:
-        return self._jobs.get(job_id)
+        return next(reversed(self._jobs.values()), None) if job_id == "latest" else self._jobs.get(job_id)
 
     def check_room(self) -> None:
         if self._queue.qsize() >= MAX_WAITING:
             raise Overloaded
 
-    def start(self, files: Sequence[ImportFile], folder: TemporaryDirectory[str]) -> ImportJob:
-        """Removes `folder`, which holds the files, when it is done."""
-        job = ImportJob(id=secrets.token_hex(8), files=[file.name for file in files])
+    def start(self, upload: Upload) -> ImportJob:
+        job = self._new_job(upload)
         self._jobs[job.id] = job
         if len(self._jobs) > JOBS_REMEMBERED:
             del self._jobs[next(iter(self._jobs))]
-        self._queue.put((job, files, folder))
+        self._queue.put((job, upload))
         return job
+
+    def run_now(self, upload: Upload) -> ImportJob:
+        """Beside any job that is running. The caller gets the whole report, so it is not remembered."""
+        with upload.folder, taking_one(self._at_once):
+            self._run(job := self._new_job(upload), upload, in_background=False)
+        return job
+
+    @staticmethod
+    def _new_job(upload: Upload) -> ImportJob:
+        names = [file.name for file in upload.files]
+        return ImportJob(id=secrets.token_hex(8), files=names, dry_run=upload.options.dry_run)
+
+    def _run(self, job: ImportJob, upload: Upload, in_background: bool) -> None:
+        spread = self._settings if in_background and not job.dry_run else None
+        try:
+            with ray_workers(self._memory.pack, spread) if spread else nullcontext() as workers:
+                import_files(self._memory, upload.files, job, upload.options, workers, finish_redrafts=in_background)
+        except Exception as error:
+            job.fail(error)
+            is_expected = isinstance(error, Rejected | StoreError | CommandError)
+            log.warning("Import %s failed: %s", job.id, type(error).__name__, exc_info=not is_expected)
 
     def _work(self) -> None:
         while True:
-            job, files, folder = self._queue.get()
-            try:
-                with folder:
-                    import_files(self._memory, files, job)
-            except Exception as error:
-                log.warning(
-                    "Import %s failed: %s", job.id, error, exc_info=not isinstance(error, Rejected | StoreError)
-                )
+            job, upload = self._queue.get()
+            with upload.folder:
+                self._run(job, upload, in_background=True)

@@ -1,6 +1,7 @@
 """Every flag of every command. Each can also be set as KPSERVE_<NAME> in the environment."""
 
 import os
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -44,6 +45,36 @@ class Settings(BaseSettings):
     min_confidence: float | None = Field(None, ge=0, le=1, description="abstain below this (default: the pack's)")
     entity: str | None = Field(None, description="the id of the entity to ask about, in place of linking")
     as_json: bool = Field(False, description="print JSON")
+
+    dry_run: bool = Field(False, description="show what would change, and change nothing")
+    mapping: Path | None = Field(None, description="a JSON file that corrects how columns are understood")
+    save_mapping: Path | None = Field(None, description="write how they were understood to this new file, to edit")
+    dates: Literal["day-first", "month-first", "as-typed"] | None = Field(
+        None, description="how to read 01/02/2024, if the file does not show it"
+    )
+    encoding: str | None = Field(None, description="of text files, such as cp1252 or utf-16 (default: UTF-8)")
+    append: bool = Field(False, description="only add: replace and remove nothing")
+    source: str | None = Field(None, description="a name under which to remember what these files hold")
+    prune: bool = Field(False, description="remove what --source had, and has no longer")
+    yes: bool = Field(False, description="prune without asking, even after bad rows or above a tenth")
+    ids: str | None = Field(None, description="only these entities: comma-separated, or @FILE with one a line")
+    type: str | None = Field(None, description="only entities of these types: ids or labels, comma-separated")
+    min_facts: int | None = Field(None, ge=0, description="only entities with at least this many facts")
+    identifiers: bool = Field(False, description="also import external identifiers and media")
+    ray: str | None = Field(None, description="write the KPs of imports on Ray: `local`, or a cluster's address")
+    overwrite: bool = Field(False, description="also fuse entities that have facts or uploaded vectors")
+
+    wikidata_url: str = Field("https://www.wikidata.org/w/api.php", description="Wikidata's API")
+    wikidata_stream: str = Field("https://stream.wikimedia.org/v2/stream/recentchange", description="its changes")
+    contact: str | None = Field(
+        None, pattern=r"^[ -~]+$", description="your address or site, which Wikidata asks of programs that call it"
+    )
+    since: datetime | None = Field(
+        None, description="follow the changes from this time, UTC (default: where it stopped)"
+    )
+    position: Path | None = Field(
+        None, description="the file that keeps the place in the stream (default: in the store)"
+    )
 
     out: Path | None = Field(None, description="the new pack's folder")
     model: str | None = Field(None, description="build a whole pack for this T5: a Hub name or a folder")

@@ -12,7 +12,7 @@ QUESTION = "What is the capital of Germany?"
 @pytest.fixture(scope="module")
 def filled(tmp_path_factory):
     path = tmp_path_factory.mktemp("filled")
-    assert kpserve("import", DEMO, "--store", path).stdout.startswith("Imported 69 entities")
+    assert kpserve("import", DEMO, "--store", path).stdout.startswith("Imported 70 entities")
     return path
 
 

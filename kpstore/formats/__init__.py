@@ -1,42 +1,49 @@
-"""Reads import files, row by row."""
+"""Reads import files, row by row. The content decides the format, since an upload need not have a name."""
 
-import gzip
 import io
-import zlib
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain
-from typing import BinaryIO
 
 from kpstore.errors import BadFile
-from kpstore.formats.json_lines import read_json_lines
-from kpstore.formats.rows import MAX_LINE, Row
-from kpstore.formats.table import read_table
+from kpstore.formats.delimited import read_delimited
+from kpstore.formats.json_rows import read_json
+from kpstore.formats.options import ColumnMapping, ReadOptions
+from kpstore.formats.rdf import read_n_triples, read_turtle
+from kpstore.formats.rows import Row
+from kpstore.formats.streams import OPENING, numbered, opened_text, text_lines
+from kpstore.formats.workbook import read_workbook
+
+__all__ = ["read_rows", "text_lines"]
+
+_COMMENTS = r"(?:\s*+#.*+)*+\s*+"
+_N_TRIPLES = re.compile(_COMMENTS + r"(?:<[^<>\s]*>|_:\S+) *<[^<>\s]*> *[^\r\n]*\.[ \t]*(?:[\r\n]|$)")
+_TURTLE = re.compile(_COMMENTS + r"(?:@?(?i:prefix\s+\S*:|base)\s*<|<\w+:[^<>\s]*>\s+(?:<|a\s))")
+_JSON = re.compile(r"\s*(?:\{|\[\s*[\[\]{])")
+_XML = re.compile(r"\s*<(?:\?xml|!doctype|html|rdf:)", re.IGNORECASE)
 
 
-def _lines(name: str, text: io.TextIOWrapper) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
-        if len(line) > MAX_LINE:
-            raise BadFile(f"{name}:{number}: the line is longer than {MAX_LINE:,} characters.")
-        yield number, line
-
-
-@contextmanager
-def text_lines(name: str, file: io.BufferedReader) -> Iterator[Iterator[tuple[int, str]]]:
-    """The numbered lines of a UTF-8 file, gzipped or not. Bad bytes become surrogates, which fail their row."""
-    data: BinaryIO | gzip.GzipFile = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-    try:
-        with io.TextIOWrapper(data, encoding="utf-8-sig", errors="surrogateescape") as text:
-            yield _lines(name, text)
-    except (OSError, EOFError, zlib.error) as error:
-        raise BadFile(f"{name} is damaged or cut short: {error}.") from error
-
-
-def read_rows(name: str, file: io.BufferedReader) -> Iterator[Row]:
-    """JSON Lines or a table. The content decides, since an upload need not have a name."""
-    with text_lines(name, file) as lines:
-        first = next((line for line in lines if line[1].strip()), None)
-        if first is None:
+def read_rows(
+    name: str, file: io.BufferedReader, options: ReadOptions | None = None, mapping: ColumnMapping | None = None
+) -> Iterator[Row]:
+    options, mapping = options or ReadOptions(), mapping or ColumnMapping()
+    if file.peek(4).startswith(b"PK\x03\x04"):
+        yield from read_workbook(name, file, options, mapping)
+        return
+    if file.peek(4).startswith(b"\xd0\xcf\x11\xe0"):
+        raise BadFile(f"{name} is an old or encrypted workbook. Save it as .xlsx without a password, or as CSV.")
+    ending = re.sub(r"\.(gz|bz2)$", "", name.lower()).rpartition(".")[2]
+    with opened_text(name, file, options.encoding) as (opening, text):
+        if not opening.strip() and len(opening) < OPENING // 4:
             raise BadFile(f"{name} is empty.")
-        is_json = first[1].lstrip().startswith(("{", "[")) or name.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-        yield from (read_json_lines if is_json else read_table)(name, chain([first], lines))
+        if "\0" in opening[:4] or opening.startswith("\ufffd\ufffd"):
+            raise BadFile(f"{name} is not UTF-8 text. Save it as UTF-8, or try --encoding utf-16.")
+        if _XML.match(opening):
+            raise BadFile(f"{name} is XML or a web page. Give RDF as Turtle or N-Triples, and tables as CSV or xlsx.")
+        if _JSON.match(opening) or ending in ("json", "jsonl", "ndjson"):
+            yield from read_json(name, opening, text, options, mapping)
+        elif ending == "nt" or (ending != "ttl" and _N_TRIPLES.match(opening)):
+            yield from read_n_triples(name, numbered(name, text), options)
+        elif ending == "ttl" or _TURTLE.match(opening):
+            yield from read_turtle(name, numbered(name, text), options)
+        else:
+            yield from read_delimited(name, numbered(name, text), options, mapping)

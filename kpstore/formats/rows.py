@@ -1,53 +1,105 @@
 """What every format yields."""
 
 from collections.abc import Callable, Mapping
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
-from kpstore.records import QID, Aliases, Description, Fact, Facts, Id, Label, Record, Sentences, describe
+from kpstore.formats.options import TableReading
+from kpstore.records import (
+    MAX_ID,
+    MAX_NAME,
+    MAX_TEXT,
+    Aliases,
+    Description,
+    Fact,
+    Id,
+    Label,
+    Record,
+    describe,
+)
 
-MAX_LINE = 16_000_000
-NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8"
-SYNONYMS = {"property": "relation", "predicate": "relation", "value": "object", "head": "subject", "tail": "object"}
+NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8, or name its encoding with --encoding"
 
 
-class EntityRow(Record):
-    """What it leaves out stays as it is in the store."""
+class About(NamedTuple):
+    """An entity's own fields. What is None stays as it is in the store."""
 
-    id: Id
-    label: Label | None = None
-    aliases: Aliases | None = None
-    description: Description | None = None
-    facts: Facts | None = None
-    sentences: Sentences | None = None
+    id: str
+    label: str | None = None
+    aliases: list[str] | None = None
+    description: str | None = None
+    sentences: list[str] | None = None
+    vectors: bytes | None = None
+    sources: dict[str, list[str]] | None = None
+    fallback: str | None = None  # the label, if there is no other
+    line: int = 0
 
 
-class FactRow(Fact):
-    subject: Id
+class Triple(NamedTuple):
+    """With neither `object` nor `object_id` it is a blank cell: the relation has no value."""
+
+    subject: str
+    relation: str
+    object: str | None = None
+    object_id: str | None = None
+
+
+class Lacks(IntEnum):
+    ENTITY = 0  # the text names an entity
+    UNIT = 1  # the text is an amount, and the hint the id of its unit
+    DATE_ORDER = 2  # the text is a date like 01/02/2024, and the hint its line
+
+
+class Pending(NamedTuple):
+    """A fact whose value can be settled only once more has been read."""
+
+    subject: str
+    relation: str
+    text: str
+    lacks: Lacks
+    hint: str = ""
+
+
+class Redirect(NamedTuple):
+    old: str
+    new: str
+
+
+class Mirrored(NamedTuple):
+    """Fetched just now, so the entity has no Wikidata properties but these. With None, it was deleted."""
+
+    id: str
+    properties: list[str] | None
 
 
 class BadRow(NamedTuple):
     file: str
     line: int
     message: str
-    about: tuple[str, str] | None = None  # (subject, relation) where the row shows them
+    subject: str | None = None  # where the row shows them
+    relation: str | None = None
 
 
 class Notice(NamedTuple):
     message: str
+    rows_missing: bool = False
 
 
-Row = EntityRow | FactRow | BadRow | Notice
+Row = About | Triple | Pending | Redirect | Mirrored | BadRow | Notice | TableReading
 Built = TypeVar("Built")
 
 
-def fact_row(fields: Mapping[str, Any]) -> FactRow:
-    """Only a QID, or what is given as `object_id`, is a link."""
-    value = fields.get("object")
-    if isinstance(value, str) and fields.get("object_id") is None and QID.fullmatch(value):
-        fields = {**fields, "object": None, "object_id": value}
-    return FactRow.model_validate(fields)
+class FactFields(Fact):
+    subject: Id
+
+
+class NameFields(Record):
+    id: Id
+    label: Label | None = None
+    aliases: Aliases | None = None
+    description: Description | None = None
 
 
 def checked(
@@ -58,10 +110,40 @@ def checked(
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         cause = NOT_UTF8 if first["type"] == "string_unicode" else first["msg"]
-        return bad_row(fields, file, line, ": ".join(filter(None, [describe(first["loc"]), cause])))
+        shown = [
+            text.strip() if isinstance(text, str) else None for text in map(fields.get, ("subject", "id", "relation"))
+        ]
+        message = ": ".join(filter(None, [describe(first["loc"]), cause]))
+        return BadRow(file, line, message, shown[0] or shown[1], shown[2])
 
 
-def bad_row(fields: Mapping[str, Any], file: str, line: int, message: str) -> BadRow:
-    subject, relation = fields.get("subject"), fields.get("relation")
-    known = isinstance(subject, str) and isinstance(relation, str)
-    return BadRow(file, line, message, (str(subject), str(relation).strip()) if known else None)
+def checked_triple(fields: Mapping[str, Any], file: str, line: int) -> Triple | BadRow:
+    fact = checked(FactFields.model_validate, fields, file, line)
+    return fact if isinstance(fact, BadRow) else Triple(fact.subject, fact.relation, fact.object, fact.object_id)
+
+
+def triple(subject: str, relation: str, text: str | None, link: str | None, file: str, line: int) -> Triple | BadRow:
+    """Takes stripped texts. Most rows are plainly sound, and are spared the cost of the full check."""
+    if (
+        0 < len(subject) <= MAX_ID
+        and 0 < len(relation) <= MAX_NAME
+        and (text or link)
+        and len(text or "") <= MAX_TEXT
+        and len(link or "") <= MAX_ID
+        and f"{subject}{relation}{text}{link}".isprintable()
+    ):
+        return Triple(subject, relation, text or None, link or None)
+    fields = {"subject": subject, "relation": relation, "object": text or None, "object_id": link or None}
+    return checked_triple(fields, file, line)
+
+
+def pending(subject: str, relation: str, text: str, lacks: Lacks, hint: str, file: str, line: int) -> Pending | BadRow:
+    row = triple(subject, relation, text, None, file, line)
+    return row if isinstance(row, BadRow) else Pending(subject, relation, text, lacks, hint)
+
+
+def about(file: str, line: int, fallback: str | None = None, **fields: object) -> About | BadRow:
+    names = checked(NameFields.model_validate, fields, file, line)
+    if isinstance(names, BadRow):
+        return names
+    return About(names.id, names.label, names.aliases, names.description, fallback=fallback and fallback[:MAX_NAME])

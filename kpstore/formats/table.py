@@ -1,127 +1,241 @@
-"""CSV and TSV: a table of triples, or one of entities with a column for each relation."""
+"""Reads a table of triples, or one of entities with a column for each relation, whatever file it came from."""
 
-import csv
 import re
-from collections import deque
-from collections.abc import Iterator, Mapping
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
 from itertools import chain, islice
-from typing import Any
 
-from kpstore.errors import BadFile
-from kpstore.formats.rows import NOT_UTF8, SYNONYMS, BadRow, EntityRow, Notice, Row, bad_row, checked, fact_row
+from kpstore.errors import BadFile, NoHeader
+from kpstore.formats.columns import HEADER_WITHIN, Cells, best_header, describe_columns, labelled, plain
+from kpstore.formats.options import MAX_COLUMNS, ColumnMapping, ColumnReading, ReadOptions, Role, TableReading
+from kpstore.formats.rows import NOT_UTF8, BadRow, Lacks, Notice, Pending, Row, Triple, about, triple
+from kpstore.formats.values import Values, is_number
+from kpstore.formats.wikidata_terms import BLANK_NODE, entity_in, is_link
+from kpstore.records import CONTROL, MAX_NAME, QID
 
-Lines = Iterator[tuple[int, str]]
-HEADER_WITHIN = 20  # lines; spreadsheets often have a title above it
-MAX_ROW_LINES = 200
-_DELIMITERS = "\t,;|"
-_TRIPLE = ["subject", "relation", "object", "object_id"]
-_ENTITY = ["id", "label", "aliases", "description"]
-_WIKIDATA_TRIPLE = re.compile(r"Q\d+([\t,;|])P\d+\1")
-
-
-def _records(lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str], bool]]:
-    """-> each record's line, its cells, and whether its quoting is sound. A stray quote spoils one row only."""
-    again: deque[tuple[int, str]] = deque()
-    taken: list[tuple[int, str]] = []
-
-    def next_line() -> str | None:
-        if line := again.popleft() if again else next(lines, None):
-            taken.append(line)
-        return line and line[1]
-
-    while next_line():
-        (number, text), cells = taken[0], None
-        if '"' in text:
-            reader = csv.reader(
-                chain([text], islice(iter(next_line, None), MAX_ROW_LINES)),
-                delimiter=delimiter,
-                skipinitialspace=True,
-                strict=True,
-            )
-            try:
-                cells = next(reader)
-            except csv.Error:
-                cells = None
-            # A stray quote that a later row happens to close: each line is a whole row by itself.
-            if cells and len(taken) > 1 and all(line.count(delimiter) >= len(cells) - 1 for _, line in taken):
-                cells = None
-        sound = cells is not None or '"' not in text or delimiter == "\t"  # in most TSV, a quote is just a letter
-        if cells is None:
-            again.extendleft(reversed(taken[1:]))
-            cells = (text if sound else text.replace('"', "")).split(delimiter)
-        taken.clear()
-        yield number, [cell.strip() for cell in cells], sound
+_ONE_EACH = ("id", "label", "description", "subject", "relation", "object")
+_TOTAL = re.compile(r"(?:grand |sub ?)?totals?:?|sum", re.IGNORECASE)
+_LIST_MARKS = re.compile(r"[|;\n]")
+_COMMA = re.compile(r"(?<!\d),|,(?!\d{3}\b)")  # not the one in 1,200
 
 
-def _columns(cells: list[str]) -> list[str] | None:
-    """The header's columns under our own names, or None if it is no header."""
-    plain = [cell.lower().replace(" ", "_") for cell in cells]
-    as_triple = [SYNONYMS.get(name, name) for name in plain]
-    if {"subject", "relation"} <= set(as_triple) and {"object", "object_id"} & set(as_triple):
-        return as_triple
-    if "label" not in plain:
-        plain = ["label" if name == "name" else name for name in plain]
-    if {"id", "label"} <= set(plain):
-        return [name if name in _ENTITY else cell for name, cell in zip(plain, cells, strict=True)]
-    return None
+class _Table:
+    def __init__(self, reading: TableReading, values: Values, mapping: ColumnMapping) -> None:
+        self.file, self.columns, self.values, self.mapping = reading.file, reading.columns, values, mapping
+        self.at: dict[Role, int] = {column.role: at for at, column in enumerate(self.columns)}
+        names = [plain(column.name) for column in self.columns]
+        labels = [at for at, column in enumerate(self.columns) if column.role == "link_label"]
+        self.labels = {stem: at for at in labels if (stem := labelled(names, at)) is not None}
+
+    def cell(self, cells: list[str], role: Role) -> str:
+        return cells[self.at[role]] if role in self.at and self.at[role] < len(cells) else ""
+
+    def bad(self, row: Cells, message: str) -> BadRow:
+        subject = self.cell(row.cells, "subject") or self.cell(row.cells, "id") or self.cell(row.cells, "label")
+        relation = self.cell(row.cells, "relation")
+        return BadRow(self.file, row.line, message, _as_id(subject) or None, _as_id(relation) or None)
+
+    def named(self, row: Cells, at: int) -> Iterator[Row]:
+        """The record of the entity in a column, if another column has its label."""
+        entity, label = _as_id(row.cells[at]), row.cells[self.labels[at]] if at in self.labels else ""
+        if label and entity and label not in (entity, row.cells[at]):
+            yield about(self.file, row.line, id=entity, label=label)
+
+    def rows(self, row: Cells) -> Iterator[Row]:
+        raise NotImplementedError
 
 
-def _find_header(name: str, opening: list[tuple[int, str]]) -> tuple[int, str, list[str]]:
-    """-> how many lines are not data, the delimiter, and the columns"""
-    if headless := _WIKIDATA_TRIPLE.match(opening[0][1]):
-        return 0, headless[1], _TRIPLE[:3]
-    for at, line in enumerate(opening):
-        for delimiter in _DELIMITERS:
-            if columns := _columns(next(_records(iter([line]), delimiter))[1]):
-                _check_header(f"{name}:{line[0]}", columns)
-                return at + 1, delimiter, columns
-    if "\0" in opening[0][1]:
-        raise BadFile(f"{name} is not UTF-8 text. Save it as CSV, TSV or JSON Lines in UTF-8.")
-    raise BadFile(f"{name} has no header that names its columns: `subject,relation,object` or `id,label`.")
+def _as_id(cell: str) -> str:
+    return (cell.startswith("http") and entity_in(cell)) or cell
 
 
-def _check_header(place: str, columns: list[str]) -> None:
-    named = [column for column in columns if column]
-    if re.search("[\ud800-\udfff]", "".join(named)):
-        raise BadFile(f"{place}: {NOT_UTF8}.")
-    if len(set(named)) < len(named):
-        raise BadFile(f"{place}: the column {max(named, key=named.count)!r} appears twice.")
+class _Triples(_Table):
+    def __init__(self, reading: TableReading, values: Values, mapping: ColumnMapping) -> None:
+        super().__init__(reading, values, mapping)
+        self.role: Role = next((role for role in ("object", "link", "text") if role in self.at), "object")
+        self.subject, self.relation = self.at["subject"], self.at["relation"]
+        self.object, self.object_id = self.at.get(self.role), self.at.get("object_id")
+
+    def rows(self, row: Cells) -> Iterator[Row]:
+        line, cells, _ = row
+        subject, relation = _as_id(cells[self.subject]), _as_id(cells[self.relation])
+        text = "" if self.object is None else cells[self.object]
+        link = "" if self.object_id is None else _as_id(cells[self.object_id])
+        if self.labels:
+            if self.object in self.labels and cells[self.labels[self.object]] not in ("", text):
+                text, link = "", link or _as_id(text)
+            for at in self.labels:
+                yield from self.named(row, at)
+        if self.role == "object" and not link and is_link(subject, text):
+            text, link = "", text
+        if link or not text:
+            yield triple(subject, relation, text, link, self.file, line)
+        elif fact := self.values.fact(subject, relation, text, line, self.role == "link"):
+            yield fact
 
 
-def _holds_triples(columns: list[str]) -> bool:
-    return {"subject", "relation"} <= set(columns) and bool({"object", "object_id"} & set(columns))
+class _Entities(_Table):
+    def __init__(
+        self, reading: TableReading, values: Values, mapping: ColumnMapping, scratch: sqlite3.Connection
+    ) -> None:
+        super().__init__(reading, values, mapping)
+        self.scratch = scratch
+        self.facts = [(at, column.relation, column.role) for at, column in enumerate(self.columns) if column.relation]
+        self.aliases = [(at, column.name) for at, column in enumerate(self.columns) if column.role == "aliases"]
+        self.is_query = "label" in self.at and self.columns[self.at["label"]].name.endswith("Label")
+        scratch.execute("CREATE TABLE seen (id PRIMARY KEY, line, digest) WITHOUT ROWID")
 
-
-def _entity_row(cells: Mapping[str, Any]) -> EntityRow:
-    fields = {column: cell for column, cell in cells.items() if column in _ENTITY}
-    if "aliases" in fields:
-        fields["aliases"] = re.split(r"[|;\n]", fields["aliases"])
-    facts = [{"relation": column, "object": cell} for column, cell in cells.items() if column not in _ENTITY]
-    return EntityRow.model_validate(fields | {"facts": facts})
-
-
-def read_table(name: str, lines: Lines) -> Iterator[Row]:
-    opening = list(islice(lines, HEADER_WITHIN))
-    skipped, delimiter, columns = _find_header(name, opening)
-    for number, cells, _ in _records(iter(opening[: max(0, skipped - 1)]), delimiter):
-        if sum(map(bool, cells)) >= sum(map(bool, columns)):
-            yield BadRow(name, number, "the row stands above the header")
-    build = fact_row if _holds_triples(columns) else _entity_row
-    unused = [column for column in columns if build is fact_row and column and column not in _TRIPLE]
-    if unused:
-        yield Notice(f"{name}: not imported, as a triple has no place for them: the columns {', '.join(unused)}")
-    header = next(_records(iter(opening[skipped - 1 : skipped]), delimiter))[1] if skipped else None
-    for number, cells, sound in _records(chain(opening[skipped:], lines), delimiter):
-        if not any(cells) or [cells[0].lstrip("\ufeff"), *cells[1:]] == header:
-            continue
-        fields = {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
-        if not sound:
-            yield bad_row(
-                fields, name, number, 'a quote is not closed, or one inside a quoted cell is not doubled ("")'
-            )
-        elif len(fields) < sum(map(bool, cells)):
-            yield bad_row(fields, name, number, f"a cell has no column; quote any value that holds {delimiter!r}")
-        elif fields.keys() == {"id"}:
-            yield BadRow(name, number, "the row has an id and nothing else")
+    def _split(self, text: str, commas: bool) -> list[str]:
+        if self.mapping.separator:
+            parts = text.split(self.mapping.separator)
         else:
-            yield checked(build, {c: cell for c, cell in fields.items() if c not in unused}, name, number)
+            parts = (_COMMA if commas and not _LIST_MARKS.search(text) else _LIST_MARKS).split(text)
+        return [part for part in map(str.strip, parts) if part]
+
+    def _clash(self, entity: str, label: str, row: Cells) -> str | None:
+        """Rows with one id are one entity. That must not merge two by mistake."""
+        if self.is_query or not label:
+            return None
+        digest = hash(label.casefold() if "id" in self.at else tuple(row.cells))
+        self.scratch.execute("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", (entity, row.line, digest))
+        line, earlier = self.scratch.execute("SELECT line, digest FROM seen WHERE id = ?", (entity,)).fetchone()
+        if earlier == digest:
+            return None
+        if "id" in self.at:
+            return f"the id {entity!r} has another name on line {line}"
+        return f"{label!r} is also on line {line}; add an id column to part them, or map the name as `id` to merge them"
+
+    def _is_total(self, cells: list[str]) -> bool:
+        first, *others = filter(None, cells)
+        is_whole = self.cell(cells, "id") and self.cell(cells, "label") and not is_number(self.cell(cells, "label"))
+        return bool(_TOTAL.fullmatch(first) and others and all(map(is_number, others)) and not is_whole)
+
+    def rows(self, row: Cells) -> Iterator[Row]:
+        line, cells, _ = row
+        label = self.cell(cells, "label")
+        entity = _as_id(self.cell(cells, "id")) if "id" in self.at else " ".join(label.split())
+        if self._is_total(cells):
+            yield Notice(f"{self.file}:{line}: left out, as a row of totals")
+        elif self.is_query and BLANK_NODE.match(entity):
+            yield Notice(f"{self.file}: left out: a row about a blank node")
+        elif not entity:
+            yield self.bad(row, f"the row has no {'id' if 'id' in self.at else 'name'}")
+        elif "id" in self.at and "label" in self.at and sum(map(bool, cells)) == 1:
+            yield self.bad(row, "the row has an id and nothing else")
+        elif isinstance(names := self._names(entity, label, row), BadRow):
+            yield names
+        elif clash := self._clash(entity, label, row):
+            yield self.bad(row, clash)
+        else:
+            yield names
+            for at, relation, role in self.facts:
+                yield from self._facts(entity, relation, role, row, at)
+
+    def _names(self, entity: str, label: str, row: Cells) -> Row:
+        aliases = [alias for at, name in self.aliases for alias in self._split(row.cells[at], name.endswith("Label"))]
+        return about(
+            self.file,
+            row.line,
+            id=entity,
+            label=None if label == entity and QID.fullmatch(entity) else label or None,
+            aliases=aliases if self.aliases else None,
+            description=self.cell(row.cells, "description") if "description" in self.at else None,
+        )
+
+    def _facts(self, entity: str, relation: str, role: Role, row: Cells, at: int) -> Iterator[Row]:
+        cell = row.cells[at]
+        texts = self._split(cell, commas=True) if role in ("list", "links") else [cell] * bool(cell)
+        if not texts:
+            yield Triple(entity, relation)
+        for text in texts:
+            if self.is_query and BLANK_NODE.match(text):
+                continue
+            is_literal = at in self.labels and row.cells[self.labels[at]] == text  # SPARQL labels it with itself
+            if (role == "object_id" and not is_literal) or (
+                QID.fullmatch(text) and QID.fullmatch(entity) and role != "id"
+            ):
+                yield from self.named(row, at)
+                yield triple(entity, relation, None, _as_id(text), self.file, row.line)
+            elif fact := self.values.fact(entity, relation, text, row.line, role in ("link", "links")):
+                yield fact
+
+
+def _check_header(place: str, columns: list[ColumnReading]) -> None:
+    names = [plain(column.name) for column in columns if column.role != "ignore"]
+    if len(set(names)) < len(names):
+        raise BadFile(f"{place}: the column {max(names, key=names.count)!r} appears twice.")
+    roles = [column.role for column in columns]
+    if twice := next((role for role in _ONE_EACH if roles.count(role) > 1), None):
+        raise BadFile(f"{place}: the mapping makes more than one column the `{twice}`.")
+    if "subject" in roles and not ("relation" in roles and {"object", "object_id", "link", "text"} & set(roles)):
+        raise BadFile(f"{place}: a table of triples needs a `subject`, a `relation` and an `object`.")
+    if "subject" not in roles and {"relation", "object"} & set(roles):
+        raise BadFile(f"{place}: only a table of triples, which has a `subject`, has a `relation` and an `object`.")
+
+
+def _understand(name: str, opening: list[Cells], mapping: ColumnMapping) -> tuple[TableReading, int]:
+    (known, width), at = best_header(opening, mapping)
+    if not width:
+        raise NoHeader(f"{name} is empty.")
+    line, header, _ = opening[at]
+    header = header[: max(place for place, cell in enumerate(header) if cell) + 1]
+    if len(header) > MAX_COLUMNS:
+        raise BadFile(f"{name}:{line}: the table has more than {MAX_COLUMNS:,} columns.")
+    if re.search("[\ud800-\udfff]", "".join(header)):
+        raise BadFile(f"{name}:{line}: {NOT_UTF8}.")
+    header = [CONTROL.sub(" ", cell)[:MAX_NAME] for cell in header]
+    columns = describe_columns(header, opening[at + 1 :], mapping)
+    is_triples = any(column.role == "subject" for column in columns)
+    kind = "unknown" if not known else "triples" if is_triples else "entities"
+    return TableReading.model_validate({"file": name, "line": line, "kind": kind, "columns": columns}), at
+
+
+def read_table(name: str, records: Iterator[Cells], options: ReadOptions, mapping: ColumnMapping) -> Iterator[Row]:
+    records = (row for row in records if any(row.cells))
+    opening = list(islice(records, HEADER_WITHIN))
+    reading, header_at = _understand(name, opening, mapping)
+    yield reading
+    if reading.kind == "unknown":
+        raise NoHeader(
+            f"{name} has no header that names its columns: `id` or `name`, or `subject,relation,object`. "
+            "Add one, or say which column is which with --mapping; --dry-run shows how."
+        )
+    _check_header(f"{name}:{reading.line}", reading.columns)
+    header, named = opening[header_at].cells, sum(bool(column.name) for column in reading.columns)
+    for row in opening[:header_at]:
+        if sum(map(bool, row.cells)) >= max(3, named):
+            yield BadRow(name, row.line, "the row stands above the header")
+    values = Values(name, options.dates or mapping.dates, options.identifiers)
+    values.is_from_wikidata = any(entity_in(column.example or "") for column in reading.columns)
+    if reading.kind == "triples" and (unused := [c.name for c in reading.columns if c.name and c.role == "ignore"]):
+        yield Notice(f"{name}: not imported, as a triple has no place for them: the columns {', '.join(unused)}")
+    with closing(sqlite3.connect("")) as scratch:
+        scratch.execute("CREATE TABLE dates (subject, relation, text, lacks, line)")
+        is_triples = reading.kind == "triples"
+        table = _Triples(reading, values, mapping) if is_triples else _Entities(reading, values, mapping, scratch)
+        for found in _body(table, header, chain(opening[header_at + 1 :], records)):
+            if type(found) is Pending and found.lacks is Lacks.DATE_ORDER:
+                scratch.execute("INSERT INTO dates VALUES (?, ?, ?, ?, ?)", found)
+            else:
+                yield found
+        yield from (values.settle_date(Pending(*date)) for date in scratch.execute("SELECT * FROM dates"))
+    yield from map(Notice, values.notices)
+
+
+def _body(table: _Table, header: list[str], records: Iterator[Cells]) -> Iterator[Row]:
+    width = len(table.columns)
+    # A first column with no name holds row numbers, as pandas and R write them.
+    unnamed = [at for at, column in enumerate(table.columns) if at and not column.name]
+    for row in records:
+        cells = row.cells
+        if row.fault:
+            yield table.bad(row, row.fault)
+        elif len(cells) < width:
+            yield table.bad(
+                row, f"the row has {len(cells)} of the header's {width} cells; a blank cell needs its separator"
+            )
+        elif (len(cells) > width and any(cells[width:])) or (unnamed and any(cells[at] for at in unnamed)):
+            yield table.bad(row, "a cell has no column; name the column, or quote any value that holds the separator")
+        elif cells != header:
+            yield from table.rows(row)

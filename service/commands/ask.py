@@ -8,6 +8,8 @@ _REASONS = {
     "no_entity": "the question names no known entity",
     "no_fact": "no such fact is known",
     "ambiguous": "several entities fit; choose one with --entity",
+    "unsupported": "facts can be looked up and followed, but not counted, ranked, compared or confirmed",
+    "no_choice": "the stored answer is none of the choices",
 }
 
 

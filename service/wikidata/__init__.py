@@ -1,0 +1,1 @@
+"""Live Wikidata. Nothing here runs unless a user asks for it."""

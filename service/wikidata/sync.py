@@ -1,0 +1,123 @@
+"""Keeps the entities that a store holds as Wikidata has them."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+
+from kpstore.errors import Unavailable
+from kpstore.importing import ImportFile, ImportReport
+from service.errors import CommandError, Unreachable
+from service.settings import Settings
+from service.wikidata.api import DESCRIBED, WHOLE, Entity, WikidataApi
+from service.wikidata.fetching import MAX_HELD_IDS, Held, fetched_file, is_wikidata_id
+from service.wikidata.stream import ChangeStream, Position
+
+log = logging.getLogger(__name__)
+HISTORY = timedelta(days=7)  # of the stream
+REPLICA_WAITS = (0.2, 1, 5)  # an event can be ahead of the server that the API reads from
+RETRY_SECONDS = 2
+
+
+class Target(Protocol):
+    """A store, open here or behind a server."""
+
+    def held(self, ids: list[str]) -> Mapping[str, Held]: ...
+
+    def pages(self) -> Iterator[list[str]]:
+        """The ids of all its entities."""
+
+    def apply(self, file: ImportFile) -> ImportReport: ...
+
+
+def _now() -> Position:
+    return Position(datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
+
+
+class Sync:
+    def __init__(self, settings: Settings, target: Target, position_file: Path, stop: threading.Event) -> None:
+        self._settings, self._target, self._file, self._stop = settings, target, position_file, stop
+        self._api = WikidataApi(settings)
+
+    def run(self) -> None:
+        """Until `stop` is set. A position is saved only once all changes before it are applied."""
+        with closing(self._api):
+            start = self._start()
+            log.info("Following Wikidata from %s.", start.time)
+            for batch in ChangeStream(self._settings, start, self._stop).batches():
+                revisions: dict[str, int] = {}
+                for _, entity, revision in batch:
+                    if entity:
+                        revisions[entity] = max(revision, revisions.get(entity, 0))
+                if self._insist(lambda changed=revisions: self._refresh(changed)):  # type: ignore[misc]
+                    self._save(batch[-1].position)
+
+    def _start(self) -> Position:
+        try:
+            start = msgspec.json.decode(self._file.read_bytes(), type=Position) if self._file.exists() else _now()
+            if since := self._settings.since:
+                start = Position(since.replace(tzinfo=since.tzinfo or UTC).astimezone(UTC).isoformat())
+            age = datetime.now(UTC) - datetime.fromisoformat(start.time)
+        except (ValueError, TypeError) as error:
+            raise CommandError(f"{self._file} is damaged ({error}). Remove it, and give --since.") from error
+        if age > HISTORY:
+            log.info("The stream does not reach back to %s, so every entity is fetched again.", start.time)
+            start = _now()
+            for ids in self._target.pages():
+                self._refresh(dict.fromkeys(filter(is_wikidata_id, ids), 0))
+        self._save(start)
+        return start
+
+    def _save(self, position: Position) -> None:
+        partial = self._file.with_name(self._file.name + ".partial")
+        partial.write_bytes(msgspec.json.encode(position))
+        partial.replace(self._file)
+
+    def _insist(self, action: Callable[[], None]) -> bool:
+        while not self._stop.is_set():
+            try:
+                action()
+                return True
+            except (Unavailable, Unreachable) as error:
+                log.warning("Trying again: %s", error)
+                self._stop.wait(RETRY_SECONDS)
+        return False
+
+    def _held(self, ids: list[str]) -> dict[str, Held]:
+        pages = (self._target.held(ids[at : at + MAX_HELD_IDS]) for at in range(0, len(ids), MAX_HELD_IDS))
+        return {entity: held for page in pages for entity, held in page.items()}
+
+    def _unnamed(self, ids: list[str]) -> list[str]:
+        held = self._held(ids)
+        return [entity for entity in ids if held.get(entity, "links") == "links"]
+
+    def _current(self, revisions: Mapping[str, int], parts: str) -> Iterator[tuple[str, Entity]]:
+        entities = dict(self._api.entities(revisions, parts))
+        for wait in REPLICA_WAITS:
+            if behind := [
+                e
+                for e, got in entities.items()
+                if got.get("id") == e and got.get("lastrevid", 1 << 63) < revisions.get(e, 0)
+            ]:
+                self._stop.wait(wait)
+                entities.update(self._api.entities(behind, parts))
+        yield from entities.items()
+
+    def _refresh(self, revisions: Mapping[str, int]) -> None:
+        """An entity of which the store has only names gets only names, or the store would grow without end."""
+        if not (held := self._held(list(revisions))):
+            return
+        whole = {entity: revisions[entity] for entity in held if held[entity] == "facts"}
+        names = {entity: revisions[entity] for entity in held if entity not in whole}
+        entities = [*self._current(whole, WHOLE), *self._current(names, DESCRIBED)]
+        with fetched_file(self._api, entities, self._settings.identifiers, self._unnamed) as (file, _):
+            report = self._target.apply(file)
+        for message in [*report.notices, *(row.message for row in report.bad_rows)]:
+            log.warning("%s", message)
+        if report.changed.any():
+            log.info("%s", report.changed.summary())
