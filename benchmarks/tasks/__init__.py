@@ -1,0 +1,1 @@
+"""Benchmarks of /verify, /complete, /probe, /relation and /type."""

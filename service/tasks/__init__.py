@@ -1,0 +1,1 @@
+"""The knowledge tasks beside /answer. Each is one file over `statement.py`, and `runner.py` batches them."""
