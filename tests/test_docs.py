@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.fake_wikidata import FakeWikidata, item
 from benchmarks.server import Server
 
 
@@ -22,7 +23,8 @@ def run_example(http, method, path, operation):
 
 @pytest.fixture
 def own_demo(tmp_path):
-    with Server(tmp_path, "--demo") as server:
+    items = [item("Q42", "Douglas Adams", P19="Q350"), item("Q350", "Cambridge"), item("P19", "place of birth")]
+    with FakeWikidata(*items) as site, Server(tmp_path, "--demo", "--wikidata-url", site.api_url) as server:
         yield server.http
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
-from tempfile import TemporaryFile
 
 from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import StreamingResponse
@@ -15,20 +14,23 @@ from service.batching import Batcher
 from service.http.access import Access
 from service.http.chat import chat_routes
 from service.http.entities import entity_routes
+from service.http.export import TAR, export_routes, tar_reply
 from service.http.front_door import FrontDoor
 from service.http.imports import import_routes
 from service.http.page import page_routes
 from service.http.problems import MEDIA_TYPE, Problem, answer_errors
 from service.http.questions import question_routes
 from service.http.route_examples import complete
+from service.http.tasks import task_routes
 from service.http.vectors import vector_routes
+from service.http.wikidata import wikidata_routes
 from service.jobs import ImportJobs
 from service.memory import Memory
 from service.schemas import Info
 from service.settings import Settings
+from service.tasks.runner import Tasks
 from service.web.kp_map import KpMap
 
-TAR = "application/x-tar"
 MAX_BODY = 8 * 1024**2
 
 
@@ -58,16 +60,14 @@ def _status_routes(memory: Memory) -> APIRouter:
     @router.get("/backup", response_class=StreamingResponse, responses={200: {"content": {TAR: {}}}})
     def backup() -> Response:
         """The store as of now, as a tar file. `kpserve backup` unpacks it."""
-        file = TemporaryFile()  # noqa: SIM115 (it closes when the response lets go of it)
-        memory.upkeep.archive(file)
-        return StreamingResponse(iter(partial(file.read, 1 << 20), b""), media_type=TAR)
+        return tar_reply(memory.upkeep.archive)
 
     return router
 
 
 def create_app(memory: Memory, settings: Settings) -> FastAPI:
     waited = memory.metrics.stages.labels("queue").observe
-    questions = Batcher(memory.answer_all, settings.deadline, waited)
+    questions = Batcher(Tasks(memory).run_all, settings.deadline, waited)
     memory.metrics.watch("queued_questions", "Questions waiting for the model.", questions.__len__)
     kp_map = KpMap(memory)
 
@@ -81,7 +81,7 @@ def create_app(memory: Memory, settings: Settings) -> FastAPI:
     app = FastAPI(
         title="kpserve",
         version=version("kpserve"),
-        description="Each example runs on the demo (`kpserve serve --demo`), and changes only the entity `sandbox`.",
+        description="Each example runs on the demo (`kpserve serve --demo`). The edits go to its entity `sandbox`.",
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
@@ -90,10 +90,13 @@ def create_app(memory: Memory, settings: Settings) -> FastAPI:
         responses={"4XX": problems},
     )
     app.include_router(question_routes(memory, questions))
+    app.include_router(task_routes(questions))
     app.include_router(chat_routes(memory, questions))
     app.include_router(entity_routes(memory))
     app.include_router(vector_routes(memory))
-    app.include_router(import_routes(ImportJobs(memory), settings.max_upload))
+    app.include_router(import_routes(ImportJobs(memory, settings), settings.max_upload))
+    app.include_router(export_routes(memory))
+    app.include_router(wikidata_routes(memory, settings))
     app.include_router(_status_routes(memory))
     app.include_router(page_routes(memory, kp_map))
     describe = app.openapi

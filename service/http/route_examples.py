@@ -15,7 +15,7 @@ class Example(NamedTuple):
     download: str | None = None  # where to get a body that is not text
 
 
-_GERMANY, _SANDBOX = {"qid": "Q183"}, {"qid": "sandbox"}  # only the second is ever changed
+_GERMANY, _SANDBOX = {"qid": "Q183"}, {"qid": "sandbox"}
 _QUESTION = {"question": "What is the capital of Germany?"}
 _LIGHTHOUSE = {
     "label": "Sandbox Lighthouse",
@@ -51,6 +51,8 @@ EXAMPLES = {
     "delete /kp/{qid}/vectors": Example(parameters=_SANDBOX),
     "post /imports": Example("id,name,keeper\nsandbox,Sandbox Lighthouse,Nessa Quill\n", media_type="text/csv"),
     "get /imports/{job_id}": Example(parameters={"job_id": "latest"}),
+    "post /kp/{qid}/refresh": Example(parameters={"qid": "Q42"}),
+    "get /wikidata/held": Example(parameters={"ids": ["Q183"]}),
     "get /map": Example(parameters={"limit": 10}),
 }
 
