@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tests.helpers import facts
 
 UNKNOWN = "I find no entity that I know in that. Name one, and ask for a fact about it."
+UNCLEAR = "I cannot tell whom or what you mean. Please give the name."
 
 
 @pytest.fixture(scope="module")
@@ -86,17 +87,18 @@ def test_each_knowledge_mode_is_a_model(client):
             ["Who is the spouse of Hitchcock?", "Where was she born?", "And where was he born?"],
             "Alfred Hitchcock: Leytonstone",
         ),
+        (["Where was Turing born?", "Who was Lord Byron, and where did he die?"], "Missolonghi"),
         # None of these may be answered from an earlier entity.
         (["What is the capital of Italy?", "What is the capital of Narnia?"], UNKNOWN),
         (["What is the capital of Italy?", "what is the capital of narnia"], UNKNOWN),
-        (["Where was Einstein born?", "Where was Zork Blat born?", "When did he die?"], UNKNOWN),
-        (["Who is the spouse of Hitchcock?", "Where was she born?"], UNKNOWN),
+        (["Where was Einstein born?", "Where was Zork Blat born?", "When did he die?"], UNCLEAR),
+        (["Who is the spouse of Hitchcock?", "Where was she born?"], UNCLEAR),
         (
             ["Who is Hitchcock's spouse?", "Where was Turing born?", "Who is his spouse?"],
             "I have no such fact about Alan Turing.",
         ),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_follow_ups(client, questions, reply):
     assert talk(client, *questions)[-1] == reply
@@ -105,6 +107,13 @@ def test_follow_ups(client, questions, reply):
 def test_a_follow_up_uses_what_the_assistant_said(client):
     earlier = [user("Name a novelist."), {"role": "assistant", "content": "One of the best known is Jane Austen."}]
     assert say(client, *earlier, user("Where was she born?")) == "Jane Austen: Steventon"
+
+
+def test_a_pronoun_is_not_taken_for_an_entity_of_that_name(client, http):
+    http.put("/kp/chat-it", json={"label": "It", "facts": facts(publisher="Viking")})
+    assert talk(client, "Who wrote Emma?", "who is the publisher of it")[1] == "Emma: John Murray"
+    assert talk(client, "Who wrote Emma?", "Who is the publisher of It?")[1] == "Viking"
+    http.delete("/kp/chat-it")
 
 
 def test_follow_ups_in_a_store_without_types_or_genders(client, http):

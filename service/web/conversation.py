@@ -21,6 +21,7 @@ TURNS_READ = 20
 MAX_REFERENTS = 6
 SURE_LINK = 0.5
 _NO_ENTITY = "I find no entity that I know in that. Name one, and ask for a fact about it."
+_NO_REFERENT = "I cannot tell whom or what you mean. Please give the name."
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 _GENDERS = {
     **dict.fromkeys(["female", "woman", "f", "trans woman"], "she"),
@@ -79,7 +80,8 @@ class Conversation:
         self._called: dict[str, str] = {}  # the pronouns that the user has used
 
     async def reply(self, earlier: Sequence[Turn], question: str) -> Reply:
-        if self._knowledge == "none" or not earlier or await self._stands_alone(question):
+        may_lean = earlier or follow_ups.pronoun_gap(question, [])
+        if self._knowledge == "none" or not may_lean or await self._stands_alone(question):
             return await self._plain(question)
         for turn in earlier[-TURNS_READ:]:
             await self._take_in(turn)
@@ -121,10 +123,7 @@ class Conversation:
             reply = await self._about(self._referents(gap.kind), gap)
             if gap.kind in ("he", "she") and len(reply.subjects) == 1:
                 self._called[reply.subjects[0]] = gap.kind
-            if not reply.subjects:
-                reply = await self._plain(question)
-                reply.is_aside = not reply.subjects and not reply.offered
-            return reply
+            return reply if reply.subjects else Reply(_NO_REFERENT, is_aside=True)
         names = [fold_name(text[mention.start : mention.end]) for mention in mentions]
         is_a_name = any(fold_name(phrase) in (name, f"the {name}") for name in names)
         if is_a_name and last.gap and follow_ups.asks_what_about(text):

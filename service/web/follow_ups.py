@@ -24,6 +24,7 @@ _PLEASANTRY = re.compile(
     re.I,
 )
 _QUESTION_WORDS = frozenset(["who", "what", "which", "when", "where", "how"])
+_NEW_CLAUSE = re.compile(r"[,;:.?]|\b(?:and|when|where|before|after|while|if)\b", re.I)
 _COPULAS = frozenset(["is", "was", "are", "were"])
 _PREPOSITIONS = frozenset(["of", "in", "for", "at", "on", "by", "from", "to", "with"])
 
@@ -66,24 +67,37 @@ def _looks_like_a_name(text: str, word: Word) -> bool:
     return word.text not in FUNCTION_WORDS and (capital or has_digit(word.text))
 
 
+def _is_named(text: str, word: Word, mentions: Sequence[Span]) -> bool:
+    """A pronoun alone is a name only with a capital, as in "Who wrote It?": "it" is also short for Italy."""
+    if word.text in _KINDS and (word.start, word.end) in mentions:
+        return word.start > 0 and text[word.start].isupper() and not text.isupper()
+    return _looks_like_a_name(text, word) or any(start <= word.start < end for start, end in mentions)
+
+
 def pronoun_gap(text: str, mentions: Sequence[Span]) -> Gap | None:
     """The first pronoun that stands for something outside the text."""
     found = words(text)
-    named = [_looks_like_a_name(text, w) or any(start <= w.start < end for start, end in mentions) for w in found]
+    named = [_is_named(text, word, mentions) for word in found]
     texts = ["", *(word.text for word in found), "", ""]
     for at, word in enumerate(found):
         previous, following = texts[at], texts[at + 2]
-        if named[at]:
-            return None
-        if not (kind := _KINDS.get(word.text)):
+        if named[at] or not (kind := _KINDS.get(word.text)):
             continue
         # In "What time is it in Oslo?" the name is the subject; in "When did she move to Oslo?" it is not.
-        if word.text in ("it", "there", "this", "that") and any(named):
+        if word.text in ("it", "there", "this", "that") and any(named[at:]):
             return None
         if word.text == "there" and not _COPULAS.isdisjoint([previous, following]):
             continue
         before, after = text[: word.start], text[word.end :]
         noun_follows = bool(following) and following not in FUNCTION_WORDS
+        is_possessive = word.text in ("his", "its", "their") or (word.text == "her" and noun_follows)
+        # It may stand for an earlier name, as in "Who was Curie, and where did she die?" or "Did Curie like her job?".
+        if any(named[:at]) and (
+            is_possessive
+            or word.text in ("this", "that")
+            or _NEW_CLAUSE.search(text, found[named.index(True)].end, word.start)
+        ):
+            return None
         if word.text in ("this", "that"):
             if previous not in FUNCTION_WORDS and texts[at + 3]:  # as in "the river that flows north"
                 continue
@@ -91,7 +105,7 @@ def pronoun_gap(text: str, mentions: Sequence[Span]) -> Gap | None:
             after = text[found[at + 1].end :] if noun_follows and not is_a_verb else after
         elif word.text == "there":
             before += "in "
-        elif word.text in ("his", "its", "their") or (word.text == "her" and noun_follows):
+        elif is_possessive:
             after = "'s" + after
         return Gap(before, after, kind)
     return None

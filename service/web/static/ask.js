@@ -63,8 +63,12 @@ async function namesakes(reply, mentions, picked) {
 
 function linkedQuestion(question, reply, mentions) {
   const [used] = reply.entities;
-  const sure = mentions.filter((mention) => mention.alternatives.reduce((sum, { score }) => sum + score, mention.score) > 0.5);
-  const spans = sure.map((mention) => (mention.alternatives.some(({ id }) => id === used?.id) ? { ...mention, id: used.id } : mention));
+  const sure = mentions.filter(
+    (mention) => mention.alternatives.reduce((sum, { score }) => sum + score, mention.score) > 0.5,
+  );
+  const spans = sure.map((mention) =>
+    mention.alternatives.some(({ id }) => id === used?.id) ? { ...mention, id: used.id } : mention,
+  );
   return el("p.question", {}, mentioned(question, [...reply.entities, ...spans]));
 }
 
@@ -81,7 +85,10 @@ const answer = latestInto(byId("result"), async (isLatest, request, afterEdit) =
   tell("evidence", reply.evidence);
   if (isFresh || !(afterEdit || address().entity)) {
     isFresh = false;
-    go({ entity: reply.reason === "ambiguous" ? null : (reply.evidence[0]?.subject_id ?? reply.entities[0]?.id) }, true);
+    go(
+      { entity: reply.reason === "ambiguous" ? null : (reply.evidence[0]?.subject_id ?? reply.entities[0]?.id) },
+      true,
+    );
   }
   if (was) tell("answer", now);
   const pair = el("div.pair", {}, answerCard(reply, was), bareCard(question));
@@ -109,7 +116,15 @@ export function ask(question, byItself) {
 export function offerQuestions(questions, others) {
   const examples = questions.map((question) => chip(question, () => ask(question)));
   const more = el("button.plain", { name: "others", onclick: others }, "Others");
-  const none = el("p.quiet", {}, "There is nothing to suggest yet. ", el("a", { href: "#import" }, "Import a file"), ", or ", el("a", { href: "#entities" }, "add an entity"), ".");
+  const none = el(
+    "p.quiet",
+    {},
+    "There is nothing to suggest yet. ",
+    el("a", { href: "#import" }, "Import a file"),
+    ", or ",
+    el("a", { href: "#entities" }, "add an entity"),
+    ".",
+  );
   fill(byId("question-examples"), questions.length ? [examples, more] : none);
 }
 

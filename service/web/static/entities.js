@@ -23,7 +23,16 @@ const list = latestInto(byId("entity-list"), async (isLatest, further) => {
 });
 
 async function create({ label, description, entity }) {
-  const id = entity.trim() || [...label.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu)?.join("-") ?? label].slice(0, 128).join("");
+  const id =
+    entity.trim() ||
+    [
+      ...(label
+        .toLowerCase()
+        .match(/[\p{L}\p{M}\p{N}]+/gu)
+        ?.join("-") ?? label),
+    ]
+      .slice(0, 128)
+      .join("");
   // A PUT would replace an entity that has the id.
   const holder = await get(entityPath(id)).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
   if (holder) throw new Error(`“${holder.label}” has the id ${id}. Give another.`);

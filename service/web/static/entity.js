@@ -14,10 +14,12 @@ let saved = ""; // the last toast, to which the new answer is added
 
 /** Every write names the version that is shown, so that nobody's change is overwritten unseen. */
 async function change(entity, edit, undo) {
-  const written = await call("PATCH", entityPath(entity.id), edit, { "If-Match": `"${entity.version}"` }).catch((error) => {
-    if (error.status !== 412) throw error;
-    toast("Not saved: the entity was changed elsewhere. This is how it is now.");
-  });
+  const written = await call("PATCH", entityPath(entity.id), edit, { "If-Match": `"${entity.version}"` }).catch(
+    (error) => {
+      if (error.status !== 412) throw error;
+      toast("Not saved: the entity was changed elsewhere. This is how it is now.");
+    },
+  );
   if (written) {
     const run = () => change(written, undo).catch((error) => toast(error.message));
     saved = [`Saved, and its KP rewritten, in ${Math.round(written.milliseconds)} ms.`, undo && { name: "Undo", run }];
@@ -44,7 +46,8 @@ function valueRow(entity, fact, at) {
   const what = relationName(entity, relation);
   const linked = object_id && labelOf(entity, object_id);
   const text = linked || (fact.object ?? object_id);
-  const save = (typed, picked) => replaceFact(entity, fact, typed || picked ? { relation, ...valueOf(typed, picked) } : null);
+  const save = (typed, picked) =>
+    replaceFact(entity, fact, typed || picked ? { relation, ...valueOf(typed, picked) } : null);
   const remove = () => save("").catch((error) => toast(error.message));
   return el(
     "div.value",
@@ -59,13 +62,16 @@ function relationRow(entity, [relation, facts], questions) {
   const name = relationName(entity, relation);
   const question = Object.hasOwn(questions, relation) && questions[relation];
   const onclick = () => (go({ view: "ask", q: question, about: entity.id }), scrollTo(0, 0));
-  const term = question ? el("button.asks", { name: `ask ${relation}`, title: `Ask: ${question}`, onclick }, name) : name;
+  const term = question
+    ? el("button.asks", { name: `ask ${relation}`, title: `Ask: ${question}`, onclick }, name)
+    : name;
   const values = shortened(facts, 4, (fact) => valueRow(entity, fact, facts.indexOf(fact)));
   return el("div.fact", { relation }, el("dt", {}, term), el("dd", {}, values));
 }
 
 function newFactForm(entity) {
-  const field = (name, label) => el("input", { name, ariaLabel: `New fact’s ${label}`, placeholder: label, required: true });
+  const field = (name, label) =>
+    el("input", { name, ariaLabel: `New fact’s ${label}`, placeholder: label, required: true });
   const [relation, value] = [field("new relation", "relation"), field("new value", "value")];
   const form = savingForm("form.new-fact", async (picked) => {
     // The user sees a relation's label, and the store may know it by its id.
@@ -82,7 +88,15 @@ function field(entity, name, what, properties) {
   const [old, isList] = [entity[name] ?? "", Array.isArray(entity[name])];
   const save = (text) => change(entity, { [name]: isList ? text.split("\n") : text }, { [name]: old });
   const text = isList ? old.join("\n") : old;
-  return editable({ name, what, text, save, shown: text || `Add ${what}`, ...(isList && { lines: true }), ...properties });
+  return editable({
+    name,
+    what,
+    text,
+    save,
+    shown: text || `Add ${what}`,
+    ...(isList && { lines: true }),
+    ...properties,
+  });
 }
 
 async function remove(entity) {
@@ -120,13 +134,21 @@ function details(entity, neighbours, questions) {
       "div.about",
       {},
       el("div", {}, field(entity, "description", "a description")),
-      el("div.quiet", {}, field(entity, "aliases", "other names, one on each line", aliases || { shown: "Add other names" })),
+      el(
+        "div.quiet",
+        {},
+        field(entity, "aliases", "other names, one on each line", aliases || { shown: "Add other names" }),
+      ),
     ),
     el(
       "div.part",
       {},
       el("h2", {}, "Facts", el("span", {}, "Press a value to edit it, or a relation to ask")),
-      el("dl", {}, shortened(relations, 200, (group) => relationRow(entity, group, questions))),
+      el(
+        "dl",
+        {},
+        shortened(relations, 200, (group) => relationRow(entity, group, questions)),
+      ),
       newFactForm(entity),
     ),
     entity.sentences.length && el("div.part", {}, el("h2", {}, "Sentences"), field(entity, "sentences", "sentences")),
@@ -144,7 +166,11 @@ function details(entity, neighbours, questions) {
 const load = latestInto(panel, async (_, id) => {
   const path = entityPath(id);
   try {
-    const [entity, near, asked] = await Promise.all([get(path), get(`${path}/neighbors`, { k: 6 }), get(`${path}/questions`)]);
+    const [entity, near, asked] = await Promise.all([
+      get(path),
+      get(`${path}/neighbors`, { k: 6 }),
+      get(`${path}/questions`),
+    ]);
     return details(entity, near.entities, asked.questions);
   } catch (error) {
     return el("header", {}, errorNote(error), closeButton());
@@ -153,7 +179,10 @@ const load = latestInto(panel, async (_, id) => {
 
 function markCited() {
   for (const row of panel.querySelectorAll(".fact")) {
-    row.classList.toggle("cited", cited.some((fact) => fact.subject_id === openId && fact.relation === row.relation));
+    row.classList.toggle(
+      "cited",
+      cited.some((fact) => fact.subject_id === openId && fact.relation === row.relation),
+    );
   }
   // Only the panel scrolls, so that the answer stays where it is.
   const top = panel.querySelector(".cited")?.offsetTop;

@@ -21,7 +21,12 @@ const ROLES = {
   object: "a triple’s value",
   ignore: "left out",
 };
-const DATES = { "": "work it out", "day-first": "day first", "month-first": "month first", "as-typed": "keep as typed" };
+const DATES = {
+  "": "work it out",
+  "day-first": "day first",
+  "month-first": "month first",
+  "as-typed": "keep as typed",
+};
 const STAGES = { queued: "Waiting for another import", reading: "Reading", writing: "Writing KPs" };
 const EXAMPLE_ACTIONS = { add: "Add", replace: "Replace", remove: "Remove", delete: "Delete" };
 let [files, columns, dates] = [[], new Map(), ""];
@@ -29,11 +34,31 @@ let [files, columns, dates] = [[], new Map(), ""];
 const isOver = (job) => job.status === "done" || job.status === "failed";
 const names = () => files.map((file) => file.name).join(", ");
 const table = (headings, rows) =>
-  el("div.scrolls", {}, el("table", {}, el("tr", {}, headings.map((text) => el("th", {}, text))), rows));
-const row = (...cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell)));
+  el(
+    "div.scrolls",
+    {},
+    el(
+      "table",
+      {},
+      el(
+        "tr",
+        {},
+        headings.map((text) => el("th", {}, text)),
+      ),
+      rows,
+    ),
+  );
+const row = (...cells) =>
+  el(
+    "tr",
+    {},
+    cells.map((cell) => el("td", {}, cell)),
+  );
 
 function choice(name, options, chosen, choose) {
-  const items = Object.entries(options).map(([value, text]) => el("option", { value, selected: value === chosen }, text));
+  const items = Object.entries(options).map(([value, text]) =>
+    el("option", { value, selected: value === chosen }, text),
+  );
   const onchange = (event) => (choose(event.target.value), run(true));
   return el("select", { name, ariaLabel: name, onchange }, items);
 }
@@ -64,15 +89,39 @@ function changes({ changed, dry_run }) {
 
 function examples(job) {
   const show = ({ action, id, relation, before, after }) =>
-    el("li", {}, `${EXAMPLE_ACTIONS[action]} `, el("code", {}, id), relation && ` ${relation}: `, el("s", {}, before.join(", ")), ` ${after.join(", ")}`);
-  return job.examples.length && el("details.part", {}, el("summary", {}, "Some of the changes"), el("ul.lines", {}, job.examples.map(show)));
+    el(
+      "li",
+      {},
+      `${EXAMPLE_ACTIONS[action]} `,
+      el("code", {}, id),
+      relation && ` ${relation}: `,
+      el("s", {}, before.join(", ")),
+      ` ${after.join(", ")}`,
+    );
+  return (
+    job.examples.length &&
+    el("details.part", {}, el("summary", {}, "Some of the changes"), el("ul.lines", {}, job.examples.map(show)))
+  );
 }
 
 function trouble({ notices, bad_rows, bad_row_count }) {
   const show = ({ file, line, message }) => el("li", {}, el("code", {}, `${file}:${line}`), ` ${message}`);
-  const bad = [el("h2", {}, `${counted(bad_row_count, "bad row")}, left out`), el("ul.lines.bad", {}, shortened(bad_rows, 5, show, "li"))];
+  const bad = [
+    el("h2", {}, `${counted(bad_row_count, "bad row")}, left out`),
+    el("ul.lines.bad", {}, shortened(bad_rows, 5, show, "li")),
+  ];
   return [
-    notices.length && el("div.part", {}, el("h2", {}, "Notices"), el("ul.lines", {}, notices.map((text) => el("li", {}, text)))),
+    notices.length &&
+      el(
+        "div.part",
+        {},
+        el("h2", {}, "Notices"),
+        el(
+          "ul.lines",
+          {},
+          notices.map((text) => el("li", {}, text)),
+        ),
+      ),
     bad_row_count && el("div.part", {}, bad),
   ];
 }
@@ -81,12 +130,26 @@ function report(job) {
   const isDone = job.status === "done";
   const title = !isDone ? `Cannot import ${names()}` : job.dry_run ? `Preview of ${names()}` : `Imported ${names()}`;
   const start = isDone && el("button.primary", { id: "start-import", onclick: () => run(false) }, "Import");
-  const dateOrder = el("label.quiet", {}, "Dates like 3/4/2020: ", choice("Order of dates", DATES, dates, (chosen) => (dates = chosen)));
-  const next = el("button.primary", { onclick: () => go({ view: "ask", q: null, about: null, entity: null }) }, "Ask about it");
+  const dateOrder = el(
+    "label.quiet",
+    {},
+    "Dates like 3/4/2020: ",
+    choice("Order of dates", DATES, dates, (chosen) => (dates = chosen)),
+  );
+  const next = el(
+    "button.primary",
+    { onclick: () => go({ view: "ask", q: null, about: null, entity: null }) },
+    "Ask about it",
+  );
   return el(
     "div.card",
     {},
-    el("header", {}, el("h2.name", {}, title), job.error ? errorNote(new Error(job.error)) : el("p.quiet", {}, counted(job.rows, "row"))),
+    el(
+      "header",
+      {},
+      el("h2.name", {}, title),
+      job.error ? errorNote(new Error(job.error)) : el("p.quiet", {}, counted(job.rows, "row")),
+    ),
     job.dry_run && job.tables.map(understood),
     isDone && changes(job),
     examples(job),

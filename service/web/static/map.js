@@ -29,7 +29,9 @@ function select() {
 function showLegend() {
   const counts = new Map();
   for (const type of map.type) counts.set(type, (counts.get(type) ?? 0) + 1);
-  const entries = [...map.types.entries(), [-1, "other or none"]].filter(([type]) => counts.has(type) && map.types.length);
+  const entries = [...map.types.entries(), [-1, "other or none"]].filter(
+    ([type]) => counts.has(type) && map.types.length,
+  );
   const chips = entries.map(([type, name]) => {
     const swatch = el("span.swatch");
     swatch.style.background = type < 0 ? "var(--other)" : `var(--type-${type})`;
@@ -49,7 +51,10 @@ function statusText({ status, total, ids }) {
   if (status === "computing") return "Computing the layout in the background…";
   if (status === "failed") return "The layout failed; the server’s log has the cause.";
   if (!ids.length) return "No entity has facts yet.";
-  return (ids.length < total ? `A sample of ${ids.length.toLocaleString("en")} of ` : "") + counted(total, "entity", "entities");
+  return (
+    (ids.length < total ? `A sample of ${ids.length.toLocaleString("en")} of ` : "") +
+    counted(total, "entity", "entities")
+  );
 }
 
 async function load() {
@@ -103,7 +108,8 @@ byId("zoom-reset").onclick = () => plot.reset();
 matchMedia("(prefers-color-scheme: dark)").onchange = () => plot.redraw();
 on("address", () => address().view === "map" && (isStale ? load() : select()));
 on("store", async (news) => {
-  if (address().view !== "map") plot.show({ x: [], y: [], labels: [], type: [] }); // what was deleted must not flash up
+  if (address().view !== "map")
+    plot.show({ x: [], y: [], labels: [], type: [] }); // what was deleted must not flash up
   else if (news?.elsewhere) {
     const seen = loads;
     await pause(restUntil - performance.now());

@@ -36,7 +36,12 @@ export class Plot {
     this.points = { x: Float32Array.from(x), y: Float32Array.from(y), labels, type: Int8Array.from(type) };
     const span = (values) => values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [0, 0]);
     const [[left, right], [top, bottom]] = [span(x), span(y)];
-    this.#bounds = { x: (left + right) / 2, y: (top + bottom) / 2, width: right - left || 2, height: bottom - top || 2 };
+    this.#bounds = {
+      x: (left + right) / 2,
+      y: (top + bottom) / 2,
+      width: right - left || 2,
+      height: bottom - top || 2,
+    };
     this.#hovered = -1;
     if (this.#view.zoom === 1) this.reset();
     else this.redraw();
@@ -111,7 +116,8 @@ export class Plot {
     const [{ width, height }, { x, y, type }] = [this.canvas, this.points];
     if (this.#image?.width !== width || this.#image.height !== height) this.#image = new ImageData(width, height);
     const pixels = new Uint32Array(this.#image.data.buffer);
-    const packed = (hex) => new Uint32Array(Uint8Array.from(`${hex}ff`.match(/\w\w/g), (byte) => parseInt(byte, 16)).buffer)[0];
+    const packed = (hex) =>
+      new Uint32Array(Uint8Array.from(`${hex}ff`.match(/\w\w/g), (byte) => parseInt(byte, 16)).buffer)[0];
     const palette = Uint32Array.from([colours.other, ...colours.types], packed);
     const size = Math.round(ratio * (visible.length > 40000 ? 1.4 : visible.length > 10000 ? 2 : 3));
     const paper = packed(colours.paper);
@@ -158,10 +164,21 @@ export class Plot {
       const text = labels[at].length > 28 && !isRinged ? `${labels[at].slice(0, 27)}…` : labels[at];
       context.font = `${isRinged ? "600 13px" : "12px"} ${font}`;
       const [length, gap] = [context.measureText(text).width, radius + (isRinged ? 8 : 4)];
-      const sides = [[gap, 0], [-gap - length, 0], [-length / 2, -gap - 6], [-length / 2, gap + 6]];
-      const boxes = sides.map(([dx, dy]) => ({ start: across + dx, end: across + dx + length, down: down + dy, half: LINE / 2 }));
+      const sides = [
+        [gap, 0],
+        [-gap - length, 0],
+        [-length / 2, -gap - 6],
+        [-length / 2, gap + 6],
+      ];
+      const boxes = sides.map(([dx, dy]) => ({
+        start: across + dx,
+        end: across + dx + length,
+        down: down + dy,
+        half: LINE / 2,
+      }));
       const fitting = boxes.filter((box) => box.start >= 0 && box.end <= width);
-      const hits = (box) => (b) => b.start < box.end + 2 && box.start < b.end + 2 && Math.abs(b.down - box.down) < b.half + box.half - 2;
+      const hits = (box) => (b) =>
+        b.start < box.end + 2 && box.start < b.end + 2 && Math.abs(b.down - box.down) < b.half + box.half - 2;
       const box = fitting.find((candidate) => !taken.some(hits(candidate))) ?? (isRinged && fitting[0]);
       if (isRinged) {
         Object.assign(context, { strokeStyle: colours.ink, lineWidth: 2 });
@@ -181,7 +198,8 @@ export class Plot {
     const [screen, { x, y }] = [this.#screen(), this.points];
     let [best, least] = [-1, reach * reach];
     for (const at of this.#inSight(screen)) {
-      const distance = (screen.left + x[at] * screen.scaleX - across) ** 2 + (screen.top + y[at] * screen.scaleY - down) ** 2;
+      const distance =
+        (screen.left + x[at] * screen.scaleX - across) ** 2 + (screen.top + y[at] * screen.scaleY - down) ** 2;
       if (distance < least) [best, least] = [at, distance];
     }
     return best;
@@ -203,7 +221,11 @@ export class Plot {
 
   #wheel(event) {
     event.preventDefault();
-    this.zoomBy(Math.exp(-event.deltaY * (event.deltaMode ? 0.06 : event.ctrlKey ? 0.01 : 0.002)), event.offsetX, event.offsetY);
+    this.zoomBy(
+      Math.exp(-event.deltaY * (event.deltaMode ? 0.06 : event.ctrlKey ? 0.01 : 0.002)),
+      event.offsetX,
+      event.offsetY,
+    );
   }
 
   #press(event) {

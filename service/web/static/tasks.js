@@ -21,7 +21,13 @@ async function verdict(claim) {
   const reply = await post("verify", { claim });
   tell("evidence", reply.evidence);
   const word = el("p.answer.verdict", { className: reply.verdict }, reply.verdict);
-  const outcome = el("div.part", {}, word, el("p", {}, EXPLANATIONS[reply.reason] ?? EXPLANATIONS[reply.verdict]), measures(reply));
+  const outcome = el(
+    "div.part",
+    {},
+    word,
+    el("p", {}, EXPLANATIONS[reply.reason] ?? EXPLANATIONS[reply.verdict]),
+    measures(reply),
+  );
   return el("div.card", {}, el("p.question", {}, mentioned(claim, reply.entities)), outcome, evidence(reply.evidence));
 }
 
@@ -29,7 +35,9 @@ async function completion(text) {
   const reply = await post("complete", { text });
   const facts = reply.spans.map((span) => span.evidence).filter(Boolean);
   tell("evidence", facts);
-  const written = marked(reply.text, reply.spans, ({ entity_id: id }, words) => el("mark", {}, id ? entityLink(id, words) : words));
+  const written = marked(reply.text, reply.spans, ({ entity_id: id }, words) =>
+    el("mark", {}, id ? entityLink(id, words) : words),
+  );
   const none = !facts.length && el("p.quiet", {}, "No stored fact continues this text.");
   const outcome = el("div.part", {}, el("p.prose", {}, written), none, measures({ milliseconds: reply.milliseconds }));
   return el("div.card", {}, outcome, evidence(facts, "Sources"));
@@ -42,7 +50,11 @@ function task(name, result, show) {
   const start = (text) => run((last = input.value = text));
   input.form.onsubmit = (event) => (event.preventDefault(), start(input.value));
   on("store", () => (last && !byId("tasks").hidden ? run(last) : ((last = null), fill(byId(result)))));
-  return (examples) => fill(byId(`${name}-examples`), examples.map((text) => chip(text, () => start(text))));
+  return (examples) =>
+    fill(
+      byId(`${name}-examples`),
+      examples.map((text) => chip(text, () => start(text))),
+    );
 }
 
 const [offerClaims, offerBeginnings] = [task("claim", "verdict", verdict), task("beginning", "completion", completion)];
