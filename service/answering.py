@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kpstore.tables import Header
+from kpstore.view import Group
+from models.reasoning.parser import Hop
 from service.kinds import Pointed
 from service.linking.linker import shares
 from service.schemas import Reason
@@ -19,11 +21,21 @@ class Subject(NamedTuple):
     span: tuple[int, int] | None = None
 
 
+class Step(NamedTuple):
+    """One hop of a chain."""
+
+    entity: bytes
+    group: Group
+    area: str | None = None  # the kind of place that it asks for, such as "country"
+
+
 class Choice(NamedTuple):
     ranked: list[tuple[Subject, float]]  # with their probabilities, best first
     pointed: Pointed | None = None
     confidence: float = 0.0
     reason: Reason | None = None
+    steps: Sequence[Step] = ()  # of a multi-hop answer
+    question: Hop | None = None  # cut at the subject's name
 
 
 def choose(subjects: Sequence[Subject], pointed: Sequence[Pointed | None], min_confidence: float) -> Choice:

@@ -1,0 +1,1 @@
+"""Benchmarks of multi-hop questions, choices and fused embeddings."""

@@ -1,0 +1,1 @@
+"""Multi-hop questions, choices, questions that no lookup answers, and outside embeddings."""

@@ -1,0 +1,141 @@
+"""Finds the chain of relations that a multi-hop question asks for, from KPs alone."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kpstore.tables import Header, key
+from kpstore.view import View
+from models.reader import Heard, Reader
+from models.reasoning import arrays
+from models.reasoning.graph_network import as_arrays, best_paths, edge_logits
+from models.reasoning.local_graph import PLAIN_NAME, grow, hear_hops
+from models.reasoning.parser import Hop, Parser, Reading, as_question
+from models.spans import FUNCTION_WORDS
+from service.answering import Step
+from service.kinds import Pointed
+from service.kinds.drafted import VALUES_READ
+from service.reasoning.links import Links, area_named, relation_name
+from service.schemas import Knowledge
+
+READINGS, UNLIKELY_READING = 4, 0.02
+OUTWEIGHED = 0.4  # once a reading finds its answer, those that are this much less likely are not tried
+# How much likelier a reading is for each hop that finds its fact, and for each that does not.
+IF_FOUND, IF_NOT_FOUND = 2.5, 0.4
+_STEM = 4
+
+
+class Chain(NamedTuple):
+    pointed: Pointed | None  # the last relation, with the probability of the whole chain
+    steps: Sequence[Step] = ()  # empty where the question is best read as one hop
+
+
+class _Followed(NamedTuple):
+    """One reading, from one subject."""
+
+    chain: Chain
+    weight: float
+
+
+def _weight(reading: Reading, found: float) -> float:
+    return float(reading.probability * IF_FOUND**found * IF_NOT_FOUND ** (len(reading.hops) - found))
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in re.findall(r"\w+", text.lower()) if word not in FUNCTION_WORDS}
+
+
+def _names_every_hop(relation: str, reading: Reading) -> bool:
+    """As a column "owner email" does in "What is the email of the owner of _?"."""
+    stems = [_stems(relation) & _stems(hop.about(" ")) for hop in reading.hops]
+    return all(stems) and len(set().union(*stems)) >= len(stems)
+
+
+def _likeliest(followed: Sequence[_Followed]) -> Chain:
+    """Readings that differ only in where they cut the words lead the same way, and add up."""
+    total, answerable = sum(weight for _, weight in followed), 0.0
+    routes: dict[object, list[tuple[Pointed, Sequence[Step], float]]] = defaultdict(list)
+    for (pointed, steps), weight in followed:
+        if pointed:
+            answerable += pointed.answerable * weight / total
+            route = (*(step.group[:2] for step in steps[:-1]), pointed.group[:2])
+            routes[route].append((pointed, steps, pointed.probability * weight / total))
+    if not routes:
+        return Chain(None)
+    best = max(routes.values(), key=lambda alike: sum(share for *_, share in alike))
+    pointed, steps, _ = best[0]
+    return Chain(pointed._replace(probability=sum(share for *_, share in best), answerable=answerable), steps)
+
+
+class Reasoner:
+    def __init__(self, reader: Reader, weights: arrays.Weights) -> None:
+        self._reader, self._weights, self._parser = reader, weights, Parser(weights, reader.vocabulary)
+
+    @classmethod
+    def of(cls, reader: Reader) -> "Reasoner | None":
+        weights = reader.pack.tensors(arrays.FILE)
+        return cls(reader, weights) if weights else None
+
+    def readings(self, question: Hop) -> list[Reading]:
+        """None where the question is plainly one hop."""
+        readings = self._parser.readings(question, UNLIKELY_READING)[:READINGS]
+        return readings if any(len(reading.hops) > 1 for reading in readings) else []
+
+    def follow(
+        self,
+        view: View,
+        readings: Sequence[Reading],
+        headers: Sequence[Header],
+        one_hop: Sequence[Pointed | None],
+        knowledge: Knowledge,
+    ) -> list[Chain]:
+        """`one_hop` is what each subject's KP says to the whole question."""
+        links, starts = Links(view, uploads=knowledge == "memory"), [key(header.id) for header in headers]
+        nested = [reading for reading in readings if len(reading.hops) > 1]
+        heard: dict[str, Heard] = {}
+        found: list[list[_Followed]] = []
+        enough = 0.0
+        for reading in nested:
+            if reading.probability < enough:
+                break
+            texts = [as_question(hop, hop is reading.hops[-1]).about(PLAIN_NAME) for hop in reading.hops]
+            if new := list(dict.fromkeys(text for text in texts if text not in heard)):
+                heard.update(zip(new, hear_hops(self._reader, new), strict=True))
+            found.append(self._paths(links, reading, starts, [heard[text] for text in texts]))
+            if any(chain.pointed and chain.pointed.probability > 0.5 for chain, _ in found[-1]):
+                enough = max(enough, OUTWEIGHED * reading.probability)
+        chains = []
+        for pointed, *followed in zip(one_hop, *found, strict=True):
+            sure = pointed.probability if pointed else 0.0
+            if pointed and sure > 0.5 and _names_every_hop(relation_name(view, pointed.group), nested[0]):
+                chains.append(Chain(pointed))
+                continue
+            whole = [_Followed(Chain(pointed), _weight(r, sure)) for r in readings if len(r.hops) == 1]
+            chains.append(_likeliest(followed + whole))
+        return chains
+
+    def _paths(self, links: Links, reading: Reading, starts: list[bytes], hops: list[Heard]) -> list[_Followed]:
+        links.areas = [area_named(hop) for hop in reading.hops]
+        nodes = grow(self._reader, links, starts, hops)
+        followed = []
+        for path in best_paths(nodes, edge_logits(np, self._weights, as_arrays(nodes, hops)), len(hops))[: len(starts)]:
+            steps = [
+                Step(nodes[node].entity, nodes[node].edges[edge].relation, area)
+                for (node, edge), area in zip(path.steps, links.areas, strict=False)
+            ]
+            pointed = Pointed(steps[-1].group, path.probability, path.answerable) if len(steps) == len(hops) else None
+            followed.append(_Followed(Chain(pointed, steps), _weight(reading, path.found)))
+        return followed
+
+
+def last_drafts(view: View, step: Step, most: int) -> list[bytes]:
+    """The slots that spell the answers of a chain's last step."""
+    links, (entity, group, area) = Links(view, uploads=False), step
+    if area and (wider := links.wider(group, links.target(group, group.items[0]), area)):
+        return wider.drafts[:most]
+    if most > len(group.drafts) == VALUES_READ:
+        group = next(whole for whole in view.kp(entity, most, [group.side]) if whole.key == group.key)
+    return group.drafts[:most]

@@ -1,0 +1,55 @@
+"""Matches a question's answers with the choices that the caller allows."""
+
+import re
+from collections.abc import Sequence
+
+from anyascii import anyascii
+
+from kpstore.names import NameKind, fold_name
+from kpstore.view import View
+
+# That a wrong relation holds one of the choices is this much less likely than that the right one does.
+BY_CHANCE = 0.15
+_ISO_DATE = re.compile(r"(\d{4})-\d\d(-\d\d)?")
+_NUMBER = re.compile(r"[-+<>~$€£]?\d[\d,.]*%?")
+
+
+def _plain(text: str) -> str:
+    """A number keeps its sign and its point, and anything else is folded as a name is."""
+    text = text.strip()
+    if _NUMBER.fullmatch(text):
+        return re.sub(r",(?=\d{3}\b)", "", text)
+    return fold_name(anyascii(text)).removeprefix("the ") or text
+
+
+def borne_out(confidence: float) -> float:
+    """The confidence in an answer, given that it turns out to be one of the choices."""
+    return confidence / (confidence + (1 - confidence) * BY_CHANCE)
+
+
+def before_matching(least: float) -> float:
+    """The inverse of `borne_out`."""
+    return least * BY_CHANCE / (1 - least + least * BY_CHANCE)
+
+
+class Choices:
+    def __init__(self, texts: Sequence[str], view: View | None = None) -> None:
+        """With a view, a choice may be any name of an entity: its label, an alias or its id."""
+        self._texts = texts
+        self._by_text = {_plain(text): text for text in reversed(texts)}
+        self.by_entity: dict[str, str] = {}
+        if view:
+            self._link(view)
+
+    def _link(self, view: View) -> None:
+        named = [(kind, entity, text) for text in self._texts for entity, kind in view.named(fold_name(text) or " ")]
+        for kind, entity, text in sorted(named):
+            if kind is not NameKind.TAIL and (header := view.header(entity)):
+                self.by_entity.setdefault(header.id, text)
+
+    def match(self, value: str, entity: str | None = None) -> str | None:
+        if value in self._texts:
+            return value
+        date = _ISO_DATE.fullmatch(value)
+        by_year = self._by_text.get(date[1]) if date else None
+        return self._by_text.get(_plain(value)) or self.by_entity.get(entity or "") or by_year

@@ -1,0 +1,76 @@
+"""Where a KP's relations lead. A slot's key names the linked entity, so no stored fact is read."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from kpstore import tables
+from kpstore.names import NameKind, fold_name
+from kpstore.tables import Side
+from kpstore.view import Group, View
+from models.reasoning.parser import Hop
+from models.text import relation_words
+from service.kinds.drafted import VALUES_READ
+
+_AREA = r"(country|continent|state|province|region|county|district|city|town)"
+_AREA_NAMED = re.compile(rf"^(?:the|a) {_AREA}\b|\b(?:what|which) {_AREA}\b", re.IGNORECASE)
+
+
+def relation_name(view: View, group: Group) -> str:
+    if group.side not in (Side.OWN, Side.INCOMING):
+        return ""
+    header = view.header(group.key)
+    return relation_words(header.label if header else group.key.decode(errors="ignore"))
+
+
+def is_link(group: Group) -> bool:
+    return group.side is Side.INCOMING or (group.side is Side.OWN and any(map(tables.linked, group.items)))
+
+
+def area_named(hop: Hop) -> str | None:
+    """The kind of place that a hop asks for, as in "the country where _ was born"."""
+    match = _AREA_NAMED.search(hop.before.strip())
+    return (match[1] or match[2]).lower() if match else None
+
+
+def entity_called(view: View, text: str) -> bytes | None:
+    """A value that is plain text leads on if it is the label or the id of exactly one entity."""
+    name = fold_name(text)
+    bearers = [entity for entity, kind in view.named(name) if kind in (NameKind.LABEL, NameKind.ID)] if name else []
+    return bearers[0] if len(bearers) == 1 and not view.was_a_name(name) else None
+
+
+class Links:
+    """The store as a `Neighbourhood`, for one question."""
+
+    def __init__(self, view: View, uploads: bool) -> None:
+        self._view, self._uploads = view, uploads
+        self.relations = cache(self._kp)
+        self.areas: Sequence[str | None] = ()  # of each hop of the reading at hand
+
+    def _kp(self, entity: bytes) -> list[Group]:
+        return (self._view.uploaded(entity) if self._uploads else []) or self._view.kp(entity, VALUES_READ)
+
+    def is_inverse(self, relation: Group) -> bool:
+        return relation.side is Side.INCOMING
+
+    def target(self, group: Group, item: bytes) -> bytes | None:
+        if group.side is not Side.OWN:
+            return item if group.side is Side.INCOMING else None
+        return tables.linked(item) or entity_called(self._view, item[1:].decode(errors="ignore"))
+
+    def wider(self, group: Group, target: bytes | None, area: str | None) -> Group | None:
+        """A birthplace is a town, so "the country where" takes one step more: the town's own `country`."""
+        if area is None or target is None or area in relation_name(self._view, group).split():
+            return None
+        own = (found for found in self.relations(target) if found.side is Side.OWN)
+        wider = next((found for found in own if relation_name(self._view, found) == area), None)
+        return None if wider is None or tables.link(target) in wider.items else wider
+
+    def targets(self, entity: bytes, relation: Group, hop: int) -> list[bytes]:
+        found = []
+        for item in relation.items:
+            target = self.target(relation, item)
+            wider = self.wider(relation, target, self.areas[hop])
+            found.append(self.target(wider, wider.items[0]) if wider else target)
+        return [target for target in found if target]
