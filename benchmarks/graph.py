@@ -28,7 +28,10 @@ class Graph:
             for subject, pid, value in (line.rstrip("\n").split("\t") for line in lines):
                 self.facts[subject].append((pid, value))
         self.valid = self.questions("valid")
-        self.rich = [q for q in self.valid if not q.inverse and len(self.facts[q.entity or ""]) >= RICH_FACTS]
+        self.rich = self.rich_among(self.valid)
+
+    def rich_among(self, questions: list[Example]) -> list[Example]:
+        return [q for q in questions if not q.inverse and len(self.facts[q.entity or ""]) >= RICH_FACTS]
 
     def questions(self, split: str) -> list[Example]:
         return [example for _, example in read_examples([str(self.bench.data / f"simplequestions/{split}.jsonl.gz")])]

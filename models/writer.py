@@ -1,6 +1,6 @@
 """Drafts slots: one encoder pass for a fact, or for all the spans of a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from models import slots
 from models.engines import Engine, Stage
@@ -8,12 +8,17 @@ from models.layout import batches, lay_out
 from models.text import CUE_TOKENS, Passage
 
 
-def draft(engine: Engine, passages: Sequence[Passage]) -> list[list[bytes]]:
+def draft(
+    engine: Engine,
+    passages: Sequence[Passage],
+    batch_tokens: int | None = None,
+    pause: Callable[[], None] = lambda: None,
+) -> list[list[bytes]]:
     """-> for each passage, the slots of each of its windows"""
     drafts: list[list[bytes]] = [[] for _ in passages]
-    for items, length in batches(
-        [len(passage.tokens) for passage in passages], engine.batch_tokens, engine.length_step
-    ):
+    lengths = [len(passage.tokens) for passage in passages]
+    for items, length in batches(lengths, batch_tokens or engine.batch_tokens, engine.length_step):
+        pause()
         layout, _ = lay_out([[passages[item]] for item in items], length)
         outputs = engine.run(Stage.WRITE, *layout)
         keys, cues, values = (

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
+from service.right_of_way import RightOfWay
+
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 MAX_BATCH = 64
@@ -34,8 +36,10 @@ class Batcher(Generic[Request, Reply]):
         run: Callable[[list[Request]], Sequence[Reply | Exception]],
         deadline: float,
         on_wait: Callable[[float], None],
+        right_of_way: RightOfWay | None = None,
     ) -> None:
         self._run, self._deadline, self._on_wait = run, deadline, on_wait
+        self._right_of_way = right_of_way or RightOfWay()
         self._queue: SimpleQueue[tuple[Request, asyncio.Future[Reply], float] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="questions", daemon=True)
         self._thread.start()
@@ -45,8 +49,9 @@ class Batcher(Generic[Request, Reply]):
 
     async def submit(self, request: Request) -> Reply:
         future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        self._queue.put((request, future, time.monotonic()))
-        return await future
+        with self._right_of_way.question():
+            self._queue.put((request, future, time.monotonic()))
+            return await future
 
     def close(self) -> None:
         self._queue.put(None)

@@ -12,8 +12,10 @@ from models.reader import Reader
 from models.text import Passage, Vocabulary
 from models.trained.worker import TrainingWorker
 from models.writer import draft
+from service.right_of_way import RightOfWay
 from service.settings import Settings
 
+CONTENDED_TOKENS = 96  # in one pass while questions are coming: about as long as a question takes
 REMEMBERED = 16_000  # about 12 MB; facts such as "instance of: human" recur all through an import
 
 
@@ -25,14 +27,19 @@ class Drafter(Protocol):
 
 
 class SlotDrafter:
-    def __init__(self, engine: Engine, vocabulary: Vocabulary) -> None:
-        self._engine, self._vocabulary = engine, vocabulary
+    def __init__(self, engine: Engine, vocabulary: Vocabulary, behind: RightOfWay | None = None) -> None:
+        """An import's drafter stays `behind` questions."""
+        self._engine, self._vocabulary, self._behind = engine, vocabulary, behind or RightOfWay()
         self._lock = threading.Lock()
         self._recent: OrderedDict[Source, Sequence[bytes]] = OrderedDict()
 
     def _passage(self, source: Source) -> Passage:
         assert not isinstance(source, Syllabus)
         return self._vocabulary.sentence(*source) if isinstance(source, Sentence) else self._vocabulary.fact(*source)
+
+    def _draft(self, sources: list[Source]) -> list[list[bytes]]:
+        tokens = CONTENDED_TOKENS if self._behind.is_contended else None
+        return draft(self._engine, list(map(self._passage, sources)), tokens, self._behind.give_way)
 
     def forget(self) -> None:
         with self._lock:
@@ -41,7 +48,7 @@ class SlotDrafter:
     def __call__(self, sources: list[Source]) -> Drafts:
         with self._lock:
             new = [source for source in sources if source not in self._recent]
-            self._recent.update(zip(new, draft(self._engine, list(map(self._passage, new))), strict=True))
+            self._recent.update(zip(new, self._draft(new), strict=True))
             drafts = {source: self._recent[source] for source in sources}
             for source in sources:
                 self._recent.move_to_end(source)

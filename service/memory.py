@@ -25,6 +25,7 @@ from service.kp_space import KpSpace
 from service.linking.linker import find_mentions
 from service.linking.tagged import TaggedText
 from service.metrics import Metrics
+from service.right_of_way import RightOfWay
 from service.schemas import Answer, AnswerRequest, Links, Ranking
 from service.settings import Settings
 from service.stores import engine_for, open_store, pack_for
@@ -38,7 +39,7 @@ log = logging.getLogger(__name__)
 
 class Memory:
     def __init__(self, settings: Settings) -> None:
-        self.metrics = Metrics()
+        self.metrics, self.right_of_way = Metrics(), RightOfWay()
         with ExitStack() as opened:
             folder = Folder(settings.store)
             opened.callback(folder.release)

@@ -12,7 +12,7 @@ from torch.nn import functional
 from models.errors import TrainingError
 from models.pack import Method
 from models.t5 import MASKED
-from models.trained.prompted import Drill, PromptedT5, pack_drills
+from models.trained.prompted import Batch, Drill, PromptedT5, pack_drills
 
 MOMENTUM = 0.6
 HALVING_STEPS = 8  # the learning rate falls as 1 / (1 + step / HALVING_STEPS)
@@ -41,6 +41,7 @@ class _Learner:
     momentum: Tensor
     accepted: list[list[int]]  # for each target token, those that some value of its relation would have there
     steps: int = 0
+    leads: Sequence[float] = ()  # how far each drill's weakest token is ahead of every wrong one
 
 
 def _accepted(drills: Sequence[Drill]) -> list[list[int]]:
@@ -82,58 +83,55 @@ class Fitter:
                 learners.append(_Learner(number, drills, start, torch.zeros_like(start), _accepted(drills)))
             if not learners:
                 return
-            finished = self._round(learners)
-            learners = [learner for learner in learners if learner.number not in finished]
-            yield from finished.items()
+            shortlist, unfinished = self._check(learners), []
+            for learner in learners:
+                learned = sum(lead > self.method.margin for lead in learner.leads) / len(learner.leads)
+                if learned >= self.method.recall or learner.steps >= self.method.steps:
+                    recall = sum(lead > 0 for lead in learner.leads) / len(learner.leads)
+                    yield learner.number, Fitted(learner.vectors.clone(), recall, learner.steps)
+                else:
+                    unfinished.append(learner)
+            if learners := unfinished:
+                self._descend(learners, shortlist)
+
+    def _batch(self, learners: list[_Learner]) -> Batch:
+        return pack_drills([(len(learner.vectors), learner.drills) for learner in learners], self.model.injection)
+
+    @torch.no_grad()
+    def _check(self, learners: list[_Learner]) -> Tensor:
+        """Sets each drill's lead, against the whole vocabulary. -> the tokens that are right, or nearly chosen"""
+        batch = self._batch(learners)
+        logits = self.model.decoder.vocabulary(self.model(torch.cat([x.vectors for x in learners]), batch))
+        own = logits.gather(1, batch.targets[:, None])[:, 0]
+        accepted = [tokens for learner in learners for tokens in learner.accepted]
+        logits[[at for at, tokens in enumerate(accepted) for _ in tokens], [t for ts in accepted for t in ts]] = MASKED
+        best, rivals = logits.topk(RIVALS)
+        if not (own - best[:, 0]).isfinite().all():
+            raise TrainingError("Training a KP diverged, and nothing was changed.")
+        leads = iter((own - best[:, 0]).tolist())
+        for learner in learners:
+            learner.leads = [min(next(leads) for _ in drill.target) for drill in learner.drills]
+        shortlist: Tensor = torch.cat([batch.targets, rivals.flatten()]).unique()
+        return shortlist
 
     @torch.enable_grad()
-    def _round(self, learners: list[_Learner]) -> dict[int, Fitted]:
-        """Checks every KP against the whole vocabulary, then takes a few steps. -> those that were done"""
-        batch = pack_drills([(len(learner.vectors), learner.drills) for learner in learners], self.model.injection)
+    def _descend(self, learners: list[_Learner], shortlist: Tensor) -> None:
+        batch = self._batch(learners)
         vectors, momentum = torch.stack([x.vectors for x in learners]), torch.stack([x.momentum for x in learners])
         steps = torch.tensor([learner.steps for learner in learners], device=vectors.device)[:, None, None]
-        output = self.model.decoder.vocabulary.weight
+        output, targets = self.model.decoder.vocabulary.weight[shortlist], torch.searchsorted(shortlist, batch.targets)
         for step in range(CHECK_STEPS):
             states = self.model(vectors.requires_grad_().flatten(0, 1), batch).to(output.dtype)
-            if step == 0:
-                leads, rivals = _leads(states.detach() @ output.T, batch.targets, learners)
-                finished = self._finished(learners, leads)
-                if len(finished) == len(learners):
-                    break
-                shortlist, columns = torch.cat([batch.targets, rivals.flatten()]).unique(return_inverse=True)
-                short_output, targets = output[shortlist], columns[: len(batch.targets)]
-            loss = functional.cross_entropy((states @ short_output.T).float(), targets, reduction="sum")
-            [gradient] = torch.autograd.grad(loss, vectors)
-            momentum = MOMENTUM * momentum + self._direction(gradient)
+            loss = functional.cross_entropy((states @ output.T).float(), targets, reduction="sum")
+            momentum = MOMENTUM * momentum + self._direction(torch.autograd.grad(loss, vectors)[0])
             rate = self.scale * self.method.learning_rate / (1 + (steps + step) / HALVING_STEPS)
             vectors = vectors.detach() - rate * momentum / root_mean_square(momentum, 2)
-        for learner, *state in zip(learners, vectors.detach(), momentum, strict=True):
+        for learner, *state in zip(learners, vectors, momentum, strict=True):
             learner.vectors, learner.momentum = state
             learner.steps += CHECK_STEPS
-        return finished
 
     def _direction(self, gradient: Tensor) -> Tensor:
         if self._gradients is not None:
             self._gradients.append(gradient)
         evened = gradient if self.preconditioner is None else gradient @ self.preconditioner
         return evened / root_mean_square(evened, 1, 2)
-
-    def _finished(self, learners: list[_Learner], leads: Tensor) -> dict[int, Fitted]:
-        if not leads.isfinite().all():
-            raise TrainingError("Training a KP diverged, and nothing was changed.")
-        finished, each = {}, iter(leads.tolist())
-        for learner in learners:
-            least = [min(next(each) for _ in drill.target) for drill in learner.drills]
-            if min(least) > self.method.margin or learner.steps >= self.method.steps:
-                recall = sum(lead > 0 for lead in least) / len(least)
-                finished[learner.number] = Fitted(learner.vectors.clone(), recall, learner.steps)
-        return finished
-
-
-def _leads(logits: Tensor, targets: Tensor, learners: list[_Learner]) -> tuple[Tensor, Tensor]:
-    """-> how far each target token is ahead of every wrong one, and the likeliest wrong ones"""
-    own = logits.gather(1, targets[:, None])[:, 0]
-    accepted = [tokens for learner in learners for tokens in learner.accepted]
-    logits[[at for at, tokens in enumerate(accepted) for _ in tokens], [t for ts in accepted for t in ts]] = MASKED
-    best, rivals = logits.topk(RIVALS)
-    return (own - best[:, 0]).float(), rivals

@@ -24,7 +24,7 @@ class Material:
         self.syllabi = dict(self._wikidata(round(entities * (1 - PRIVATE_SHARE))))
         self.syllabi |= dict(self._private(entities - len(self.syllabi)))
         self._wikidata_questions(min(HUMAN_QUESTIONS, entities))
-        self._private_questions(entities)
+        self._private_questions(2 * entities)
 
     def _label(self, predicate: Predicate) -> str:
         return str(self._corpus.properties[predicate.id]["label"])

@@ -87,8 +87,8 @@ def build_trained_pack(
         recipe={"steps": steps, "learning_rate": learning_rate},
     )
     corpus, t5 = read_corpus(data), load_t5(manifest.base)
-    train = Material(corpus, corpus.train, manifest.templates, entities=max(8, steps * 5 // 6))
-    dev = Material(corpus, corpus.dev, manifest.templates, entities=max(4, steps // 8))
+    train = Material(corpus, corpus.train, manifest.templates, entities=max(8, steps * 5 // 12))
+    dev = Material(corpus, corpus.dev, manifest.templates, entities=max(4, steps // 12))
     network = TrainedNetwork(t5, manifest.encoder_rank, DECODER_RANK).to(device)
     network.writer.listener = load_network(drafted, t5).reader.listener
     trainer = KpTrainer(network.writer.requires_grad_(False), t5, manifest, device)

@@ -22,6 +22,7 @@ from service.settings import Settings
 log = logging.getLogger(__name__)
 DEMO = Path(__file__).parent.parent / "demo.jsonl"
 DRAIN_SECONDS = 20
+SWITCH_SECONDS = 0.0005  # a question takes the interpreter back from an import dozens of times
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -76,6 +77,7 @@ def run(settings: Settings, _: list[str]) -> int:
         if memory.cluster:
             memory.cluster.refusal.add_done_callback(lambda _: setattr(server, "should_exit", True))
         gc.freeze()
+        sys.setswitchinterval(SWITCH_SECONDS)
         listener.listen(server.config.backlog)
         with suppress(OSError):  # a full disk must not stop reads
             (settings.store / ADDRESS_FILE).write_text(_url(_LOOPBACK_OF.get(settings.host, settings.host), port))
