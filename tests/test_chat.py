@@ -116,6 +116,12 @@ def test_a_pronoun_is_not_taken_for_an_entity_of_that_name(client, http):
     http.delete("/kp/chat-it")
 
 
+def test_a_relation_is_not_taken_for_an_entity_of_that_name(client, http):
+    http.put("/kp/chat-anthem", json={"label": "anthem", "facts": facts(genre="hymn")})
+    assert talk(client, "What is the capital of Japan?", "and the anthem?")[1] == "Japan: Kimigayo"
+    http.delete("/kp/chat-anthem")
+
+
 def test_follow_ups_in_a_store_without_types_or_genders(client, http):
     http.put("/kp/chat-1", json={"label": "Orla Venn", "facts": facts(birthplace="Corvay", phone="555 0101")})
     http.put("/kp/chat-2", json={"label": "Brisk Mill", "facts": [{"relation": "owner", "object_id": "chat-1"}]})

@@ -79,6 +79,6 @@ def test_a_few_equal_vectors_get_places(count):
 def test_suggested_questions_come_from_the_store_and_get_answers(memory):
     import_text(memory, "id,name,listPrice,located in\np1,Velora Pump,40 euros,Hall 2\np2,Brisk Valve,7 euros,Hall 9\n")
     with memory.store.read() as view:
-        suggested = suggest(view, memory.space.index.entities(), written=True)
+        suggested = suggest(view, memory.space.index.entities())
     assert {ask(memory, question).answer for question in suggested.questions} == {"40 euros", "7 euros"}
     assert "The list price of Velora Pump is 40 euros." in suggested.claims

@@ -170,12 +170,15 @@ def test_a_file_is_previewed_corrected_and_imported(visit, http):
     rows = b"Thing,Maker,Secret\nDorrel Pump,Fenwick Ltd,x\nDorrel Valve,Garrow Ltd,y\n"
     page.locator("#files").set_input_files({"name": "parts.csv", "mimeType": "text/csv", "buffer": rows})
     page.get_by_label("Role of Thing").select_option("label")
-    expect(page.locator("#start-import")).to_be_enabled()
+    expect(page.locator("#go-on")).to_be_enabled()
     page.get_by_label("Role of Secret").select_option("ignore")
     expect(page.locator(".figures")).to_contain_text("2facts added")
     assert not http.get("/kp", params={"q": "dorrel"}).json()["entities"]
-    page.locator("#start-import").click()
+    page.locator("#go-on").click()
     expect(page.locator("#job")).to_contain_text("Imported parts.csv")
+    button(page, "Ask about it").click()
+    button(page, "What is the maker of Dorrel Valve?").click()
+    expect(page.locator("#answer")).to_have_text("Garrow Ltd")
     pump, _ = http.get("/kp", params={"q": "dorrel"}).json()["entities"]
     assert http.get(f"/kp/{quote(pump['id'])}").json()["facts"] == facts(Maker="Fenwick Ltd")
 

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import StreamingResponse
@@ -67,7 +68,7 @@ def _status_routes(memory: Memory) -> APIRouter:
 
 def create_app(memory: Memory, settings: Settings) -> FastAPI:
     waited = memory.metrics.stages.labels("queue").observe
-    questions = Batcher(Tasks(memory).run_all, settings.deadline, waited)
+    questions: Batcher[Any, Any] = Batcher(Tasks(memory).run_all, settings.deadline, waited, memory.right_of_way)
     memory.metrics.watch("queued_questions", "Questions waiting for the model.", questions.__len__)
     kp_map = KpMap(memory)
 

@@ -70,12 +70,12 @@ def page_routes(memory: Memory, kp_map: KpMap) -> APIRouter:
 
     @router.get("/suggestions")
     def suggestions(
-        fresh: Annotated[bool, Query(description="Draws them at random even from the demo.")] = False,
+        since: Annotated[int | None, Query(ge=0, lt=2**53, description="Prefers what changed after it.")] = None,
     ) -> Suggestions:
-        """Things to try on this store."""
+        """Things to try on this store. `since` is a position, such as `sequence` in `/info`."""
         entities = memory.space.index.entities()
         with memory.store.read() as view:
-            return suggest(view, entities, written=not fresh)
+            return suggest(view, entities, since)
 
     @router.get("/kp/{qid}/questions")
     def questions(entity: EntityId) -> FactQuestions:

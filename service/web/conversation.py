@@ -20,6 +20,7 @@ from service.web.follow_ups import Gap, Kind
 TURNS_READ = 20
 MAX_REFERENTS = 6
 SURE_LINK = 0.5
+_STEM = 5  # "owner" and "owners" agree this far
 _NO_ENTITY = "I find no entity that I know in that. Name one, and ask for a fact about it."
 _NO_REFERENT = "I cannot tell whom or what you mean. Please give the name."
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
@@ -117,34 +118,43 @@ class Conversation:
         phrase, mentions = follow_ups.fragment(text), await self._mentions(text)
         if last.gap and last.subjects and (gap := follow_ups.asked_otherwise(last.gap, phrase)):
             return await self._about(self._headers(last.subjects), gap)
+        is_bare = follow_ups.asks_what_about(text)
         if gap := follow_ups.pronoun_gap(text, [(mention.start, mention.end) for mention in mentions]):
-            if last.gap and len(words(phrase)) == 1 and follow_ups.asks_what_about(text):  # "What about him?"
+            if last.gap and is_bare and len(words(phrase)) == 1:  # "What about him?"
                 gap = last.gap._replace(kind=gap.kind)
-            reply = await self._about(self._referents(gap.kind), gap)
-            if gap.kind in ("he", "she") and len(reply.subjects) == 1:
-                self._called[reply.subjects[0]] = gap.kind
-            return reply if reply.subjects else Reply(_NO_REFERENT, is_aside=True)
+            return await self._by_pronoun(gap)
         names = [fold_name(text[mention.start : mention.end]) for mention in mentions]
-        is_a_name = any(fold_name(phrase) in (name, f"the {name}") for name in names)
-        if is_a_name and last.gap and follow_ups.asks_what_about(text):
-            return await self._plain(last.gap.filled(phrase)[:MAX_QUESTION])
+        if is_bare and last.gap and any(fold_name(phrase) in (name, f"the {name}") for name in names):
+            # In "And the currency?" a store may know an entity of that name, and still the relation is meant.
+            reply = await self._by_fragment(text, may_be_a_name=True)
+            return reply or await self._plain(last.gap.filled(phrase)[:MAX_QUESTION])
         plain = await self._plain(question)
-        if not plain.subjects and not plain.offered and (gap := follow_ups.fragment_gap(text)):
-            reply = await self._about(self._referents("any"), gap)
-            cited = " ".join(fact.relation_label or "" for answer in reply.answers for fact in answer.evidence[:1])
-            if reply.subjects and not follow_ups.may_name_a_subject(text, relation_words(cited)):
-                return reply
-        return plain
+        if plain.subjects or plain.offered:
+            return plain
+        return await self._by_fragment(text, follow_ups.may_name_a_subject(text)) or plain
+
+    async def _by_pronoun(self, gap: Gap) -> Reply:
+        reply = await self._about(self._referents(gap.kind), gap)
+        if gap.kind in ("he", "she") and len(reply.subjects) == 1:
+            self._called[reply.subjects[0]] = gap.kind
+        return reply if reply.subjects else Reply(_NO_REFERENT, is_aside=True)
+
+    async def _by_fragment(self, text: str, may_be_a_name: bool) -> Reply | None:
+        """What may be a name is taken for a relation only if the fact that is found has its last word."""
+        if not (gap := follow_ups.fragment_gap(text)):
+            return None
+        reply = await self._about(self._referents("any"), gap)
+        cited = " ".join(fact.relation_label or "" for answer in reply.answers for fact in answer.evidence[:1])
+        is_borne_out = words(text)[-1].text[:_STEM] in {word.text[:_STEM] for word in words(relation_words(cited))}
+        return reply if reply.subjects and (is_borne_out or not may_be_a_name) else None
 
     async def _ask(self, question: str, entities: list[str] | None = None) -> Answer:
         request = AnswerRequest(question=question[:MAX_QUESTION], entities=entities, knowledge=self._knowledge)
         return await self._submit(request)
 
     async def _mentions(self, text: str) -> list[LinkedEntity]:
-        links = await asyncio.to_thread(self._memory.link, text) if text.strip() else None
-        return (
-            [m for m in links.entities if m.score + sum(a.score for a in m.alternatives) > SURE_LINK] if links else []
-        )
+        found = (await asyncio.to_thread(self._memory.link, text)).entities if text.strip() else []
+        return [best for best in found if sum(bearer.score for bearer in [best, *best.alternatives]) > SURE_LINK]
 
     async def _plain(self, question: str) -> Reply:
         answer = await self._ask(question)
@@ -170,7 +180,7 @@ class Conversation:
         try:
             answers = await asyncio.gather(*asked)
         except NotFound:  # deleted just now
-            return Reply("")
+            return Reply(_NO_ENTITY)
         found = [(header, answer) for header, answer in zip(referents, answers, strict=True) if answer.answer]
         if not found:
             return Reply(_why_not(answers, [h.label for h in referents]), answers, [h.id for h in referents], gap)

@@ -45,13 +45,13 @@ def is_pleasantry(text: str) -> bool:
 
 
 def without_lead_in(text: str) -> str:
-    """ "OK, and where was she born?" -> "where was she born?" """
+    """Turns "OK, and where was she born?" into "where was she born?"."""
     lead_in = _LEAD_IN.match(text)
     return (lead_in and text[lead_in.end() :]) or text
 
 
 def fragment(text: str) -> str:
-    """ "What about France?" -> "France" """
+    """Turns "What about France?" into "France"."""
     asking = _ASKING.match(text)
     return text[asking.end() if asking else 0 :].rstrip("?!. ")
 
@@ -112,13 +112,13 @@ def pronoun_gap(text: str, mentions: Sequence[Span]) -> Gap | None:
 
 
 def asked_otherwise(gap: Gap, phrase: str) -> Gap | None:
-    """ "Where was … born?" and "when" -> "When was … born?" """
+    """Turns "Where was … born?" and "when" into "When was … born?"."""
     first, _, rest = without_lead_in(gap.before).partition(" ")
     return Gap(f"{phrase} {rest}", gap.after) if {first.lower(), phrase.lower()} <= _QUESTION_WORDS else None
 
 
 def fragment_gap(text: str) -> Gap | None:
-    """ "What about the currency?" -> "What is the currency of …?". None if it seems to name something itself."""
+    """Turns "What about the currency?" into "What is the currency of …?", unless it seems to hold a name."""
     phrase, asking = fragment(text), _ASKING.match(text)
     found = words(phrase)
     if not found or any(_looks_like_a_name(text, word) for word in words(text)):
@@ -129,12 +129,7 @@ def fragment_gap(text: str) -> Gap | None:
     return Gap(f"{'Who' if asking and asking[1] else 'What'} is the {noun} of ", "?") if noun else None
 
 
-def may_name_a_subject(text: str, relation: str) -> bool:
-    """Whether a fragment has a word that could be an unknown name, as "the capital of narnia" has.
-
-    "The date of birth" has none, if that is the relation that was read from it.
-    """
+def may_name_a_subject(text: str) -> bool:
+    """Whether a fragment could hold an unknown name, as "narnia" and "the capital of narnia" do."""
     found = [word.text for word in words(fragment(text))]
-    if any(word.text[:4] == found[-1][:4] for word in words(relation)):
-        return False
-    return found[0] != "the" or len(found) > 3 or not _PREPOSITIONS.isdisjoint(found)
+    return found[:1] != ["the"] or len(found) > 3 or not _PREPOSITIONS.isdisjoint(found)

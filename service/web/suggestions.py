@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
@@ -15,7 +15,7 @@ from models.text import relation_words
 from service.linking.linker import fame
 
 DRAWN, OFFERED = 24, 5
-FACTS_READ = 500
+FACTS_READ, RECENT_READ = 500, 1_000
 LONGEST_PART = 40
 _PEOPLE = frozenset(
     [
@@ -89,10 +89,12 @@ def _drawn(view: View, entities: Sequence[bytes]) -> Iterator[_Statement]:
             yield random.choice(short)
 
 
-def suggest(view: View, entities: Sequence[bytes], written: bool) -> Suggestions:
-    if written and view.header(key(_DEMO_ENTITY)) and view.label(key("Q7186")):
+def suggest(view: View, entities: Sequence[bytes], since: int | None = None) -> Suggestions:
+    """`since` puts the entities first that changed after that position."""
+    if since is None and view.header(key(_DEMO_ENTITY)) and view.label(key("Q7186")):
         return Suggestions(**_DEMO)
-    statements = list(islice(_drawn(view, entities), OFFERED))
+    recent = list(islice(view.changed_since(since), RECENT_READ)) if since else []
+    statements = list(dict.fromkeys(islice(chain(_drawn(view, recent), _drawn(view, entities)), OFFERED)))
     return Suggestions(
         questions=[statement.question for statement in statements],
         claims=[f"{statement.beginning} {statement.value}." for statement in statements[:3]],

@@ -37,7 +37,7 @@ async function send(method, path, body, headers) {
   }
 }
 
-/** Resolves to the reply, with the `milliseconds` that the server took. A failure has the server's words and `status`. */
+/** Resolves to the reply, with the server's `milliseconds`. A failure has the server's words and `status`. */
 export async function call(method, path, body, headers) {
   const key = sessionStorage[KEY];
   const response = await send(method, path, body, headers);
@@ -47,6 +47,7 @@ export async function call(method, path, body, headers) {
     position = response.headers.get("X-Position") ?? position;
     return Object.assign(reply, { milliseconds });
   }
+  if (reply.detail?.startsWith("X-Min-Position")) position = "0"; // as after the store was replaced
   const onlyReads = response.status === 403 && reply.detail?.startsWith("Authorization");
   if (onlyReads || (response.status === 401 && !declined)) {
     const reason = onlyReads ? "The key that you gave can only read." : undefined;

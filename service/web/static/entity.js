@@ -3,7 +3,7 @@
 import { call, entityPath, get } from "./api.js";
 import { askWith, byId, chip, counted, el, errorNote, latestInto, toast } from "./dom.js";
 import { editable, savingForm } from "./editing.js";
-import { entityLink, shortened } from "./parts.js";
+import { entityLink, section, shortened } from "./parts.js";
 import { withPicker } from "./picker.js";
 import { address, go, on, tell } from "./state.js";
 
@@ -140,10 +140,8 @@ function details(entity, neighbours, questions) {
         field(entity, "aliases", "other names, one on each line", aliases || { shown: "Add other names" }),
       ),
     ),
-    el(
-      "div.part",
-      {},
-      el("h2", {}, "Facts", el("span", {}, "Press a value to edit it, or a relation to ask")),
+    section(
+      ["Facts", el("span", {}, "Press a value to edit it, or a relation to ask")],
       el(
         "dl",
         {},
@@ -151,7 +149,7 @@ function details(entity, neighbours, questions) {
       ),
       newFactForm(entity),
     ),
-    entity.sentences.length && el("div.part", {}, el("h2", {}, "Sentences"), field(entity, "sentences", "sentences")),
+    entity.sentences.length && section("Sentences", field(entity, "sentences", "sentences")),
     near.length && el("div.part", { id: "neighbours" }, el("h2", {}, "Nearest in KP space"), el("div.chips", {}, near)),
     el(
       "footer.part",

@@ -27,14 +27,14 @@ async function count() {
   const { store } = await get("info");
   byId("counts").textContent = `${counted(store.entities, "entity", "entities")} · ${counted(store.facts, "fact")}`;
   const isNews = known !== null && known.sequence !== store.sequence;
-  if (isNews && (known.entities !== store.entities || !suggested.length)) suggest(true);
+  if (isNews && (known.entities !== store.entities || !suggested.length)) suggest({ since: known.sequence });
   known = store;
   return isNews;
 }
 
-async function suggest(fresh = false) {
-  const suggestions = await get("suggestions", { fresh });
-  keepingFocus(byId("question-examples"), () => offerQuestions(suggestions.questions, () => suggest(true)));
+async function suggest(query) {
+  const suggestions = await get("suggestions", query);
+  keepingFocus(byId("question-examples"), () => offerQuestions(suggestions.questions, () => suggest({ since: 0 })));
   offerTasks(suggestions);
   suggested = suggestions.questions;
 }

@@ -49,9 +49,11 @@ function evidenceStep(fact) {
   return el("li", { className }, el("span.node", {}, entityLink(fact.subject_id, fact.subject)), rest);
 }
 
+export const section = (title, ...content) => el("div.part", {}, el("h2", {}, title), content);
+
 export function evidence(facts, title = "Evidence") {
   if (!facts.length) return null;
-  return el("div.part", {}, el("h2", {}, title), el("ol.evidence", {}, shortened(facts, 6, evidenceStep, "li")));
+  return section(title, el("ol.evidence", {}, shortened(facts, 6, evidenceStep, "li")));
 }
 
 /** The first items, and a button that brings the rest. */

@@ -31,21 +31,28 @@ async function verdict(claim) {
   return el("div.card", {}, el("p.question", {}, mentioned(claim, reply.entities)), outcome, evidence(reply.evidence));
 }
 
-async function completion(text) {
+async function completion(text, start) {
   const reply = await post("complete", { text });
   const facts = reply.spans.map((span) => span.evidence).filter(Boolean);
   tell("evidence", facts);
   const written = marked(reply.text, reply.spans, ({ entity_id: id }, words) =>
     el("mark", {}, id ? entityLink(id, words) : words),
   );
+  const more = facts.length && el("button.plain", { name: "more", onclick: () => start(reply.text) }, "Go on");
   const none = !facts.length && el("p.quiet", {}, "No stored fact continues this text.");
-  const outcome = el("div.part", {}, el("p.prose", {}, written), none, measures({ milliseconds: reply.milliseconds }));
+  const outcome = el(
+    "div.part",
+    {},
+    el("p.prose", {}, written, " ", more),
+    none,
+    measures({ milliseconds: reply.milliseconds }),
+  );
   return el("div.card", {}, outcome, evidence(facts, "Sources"));
 }
 
 /** Joins a field to its result, which follows the store. Returns the function that offers examples. */
 function task(name, result, show) {
-  const [input, run] = [byId(name), latestInto(byId(result), (_, text) => show(text))];
+  const [input, run] = [byId(name), latestInto(byId(result), (_, text) => show(text, start))];
   let last = null;
   const start = (text) => run((last = input.value = text));
   input.form.onsubmit = (event) => (event.preventDefault(), start(input.value));
