@@ -74,7 +74,8 @@ def _untyped(graph: Graph, entities: set[str]) -> Iterator[dict[str, Any]]:
 def typing(bench: Bench, graph: Graph, most: int) -> None:
     """One of the 50 commonest types, for entities that training never read. Any true type counts."""
     counts = Counter(graph.label(value) for facts in graph.facts.values() for pid, value in facts if pid == "P31")
-    labels, cases = [label for label, _ in counts.most_common(TYPES)], {}
+    labels = [label for label, _ in counts.most_common(TYPES)]
+    cases: dict[str, tuple[str, Place, set[str]]] = {}
     for text, _, entities, places in _sentences(bench):
         for qid, place in zip(entities, places, strict=True):
             types = {graph.label(value) for pid, value in graph.facts.get(qid, ()) if pid == "P31"}

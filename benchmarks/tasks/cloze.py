@@ -39,7 +39,7 @@ def _guesses(
         before, after = said(patterns[pid], name, "\0").split("\0")
         return Text(before + BLANK + after, (len(before), len(before) + len(BLANK)))
 
-    taught = other_facts(graph, like, 3000)
+    taught = other_facts(graph, like, min(3000, 5 * len(like)))
     head = fitted(
         states(memory, [blanked(graph.label(s), p) for s, p, _ in taught]), [graph.label(o) for *_, o in taught]
     )

@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from models.spans import FUNCTION_WORDS, Span
-from models.tasks.english import BRIDGES, COARSE_TYPES, DEMONYMS, TYPE_RELATION, coarse_types
+from models.tasks.english import BRIDGES, COARSE_TYPES, DEMONYMS, PREPOSITIONS, TYPE_RELATION, coarse_types
 from models.tasks.heads import PROFILE, STEPS, Match
 from models.tasks.tokens import BLANK, Mark
 from models.tasks.topics import PLACEHOLDER, Fact, Topic, commonest_types, domain_topics, graph_topics
@@ -19,7 +19,7 @@ from models.training.episodes import Episodes
 OPTIONS, TYPES = 16, 1500
 TOWNS = ["P19", "P20", "P119", "P159", "P551", "P740", "P937"]  # may be given as a country, which is no other value
 _JOINS = [" and ", " and ", ", and ", " but ", ", ", " while ", " because ", " after ", " with ", " in a ", " "]
-_HARMLESS = ["it is true that ", "in fact, ", "today, ", "as we know, ", "indeed ", "by all accounts ", "officially, "]
+_HARMLESS = ["it is true that ", "in fact, ", "today, ", "as we know, ", "indeed ", "by all accounts ", "actually, "]
 
 
 @dataclass(eq=False)
@@ -80,6 +80,16 @@ def _shape(value: str) -> tuple[bool, bool]:
 
 def _plain(pattern: str) -> str:
     return re.sub(r"\b(?:a|an|the|is|was)\b|\W", "", pattern.lower())
+
+
+def _restructured(pattern: str, rng: Random) -> str:
+    """Now and then a list of values, or the value first: "In [Y], [X] was born"."""
+    roll, (*head, last, value) = rng.random(), ["", "", *pattern.rstrip(" .").split()]
+    if value != "[Y]" or roll > 0.12:
+        return pattern
+    if roll < 0.07:
+        return " ".join([*head, last, rng.choice(["[Y] and [Y]", "[Y] and [Y]", "[Y], [Y] and [Y]"])]).strip()
+    return f"{last} [Y], {' '.join(head).strip()}" if last in PREPOSITIONS and pattern.startswith("[X] ") else pattern
 
 
 class Lessons(Episodes):
@@ -230,8 +240,10 @@ class Lessons(Episodes):
             pieces += [Piece(rng.choice(_JOINS)), Piece(aside, is_extra=True)]
         elif roll < 0.17:
             pieces.insert(pieces.index(said[0].value), Piece(aside.split()[-1] + " ", is_extra=True))
-        elif roll < 0.19:
+        elif roll < 0.18:
             pieces[at + 1 : at + 1] = [Piece(", "), Piece(aside, is_extra=True), Piece(",")]
+        elif roll < 0.2:
+            pieces[:0] = [Piece(aside, is_extra=True), Piece(", ")]
         elif roll < 0.26 and subject.types and not pieces[at - 1].text.endswith("the "):
             pieces.insert(at, Piece(f"the {rng.choice(subject.types)} ".lower()))
         elif roll < 0.3:
@@ -294,7 +306,7 @@ class Lessons(Episodes):
             pid, pattern = rng.choice(self.compound)
             subject, topic = self._graph_subject(rng, pid)
             name.text = subject.name
-        lesson.pieces, said = self._clause(subject, name, topic, pattern, rng)
+        lesson.pieces, said = self._clause(subject, name, topic, _restructured(pattern, rng), rng)
         if rng.random() < 0.25:
             lesson.pieces = self._second_clause(subject, lesson.pieces, said, rng)
         is_anothers = self._embellish(lesson, subject, said, rng) if form > 0.45 or rng.random() < 0.5 else False

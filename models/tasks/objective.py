@@ -68,7 +68,7 @@ class Batch:
 
     def __init__(self, network: Network, parser: Gist, vocabulary: Vocabulary, lessons: Sequence[Lesson]) -> None:
         self.lessons, self.device = lessons, network.embeddings.device
-        self.texts = [statement(vocabulary, x.text, x.blank and x.blank.span, x.mark) for x in lessons]
+        self.texts = [statement(vocabulary, x.text, x.blank.span if x.blank else None, x.mark) for x in lessons]
         layout, places = packed([text.passage for text in self.texts], self.device)
         states, _, cues = parser(network.embed(layout.tokens), *layout[1:])
         self.lengths = [len(text.passage.tokens) for text in self.texts]

@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from models.engines.stages import stage_builder
 from models.engines.torch_engine import TorchEngine
 from models.network import Gist, unit_rms
 from models.pack import PARSER, TASKS, Calibration, Pack
@@ -30,7 +31,7 @@ REPORT_STEPS = 500
 
 
 def _drafted(pack: Pack, t5: Any, facts: Sequence[Fact], device: torch.device) -> dict[Fact, bytes]:
-    engine, vocabulary = TorchEngine(load_network(pack, t5), t5, device, product_dtype(device)), pack.vocabulary()
+    engine, vocabulary = TorchEngine(stage_builder(pack, t5), t5, device, product_dtype(device)), pack.vocabulary()
     drafts = draft(engine, [vocabulary.fact(*fact) for fact in facts])
     return {fact: own[0] for fact, own in zip(facts, drafts, strict=True)}
 

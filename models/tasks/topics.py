@@ -26,6 +26,7 @@ _NAMED = [
     *(pattern.format(s="[X]", o="[Y]", r="{r}") for pattern in variety.STATEMENTS if "{s}" in pattern),
     *["[X] has a {r} of [Y]", "[X] has the {r} [Y]", "[Y] is [X]'s {r}", "the {r} for [X] is [Y]", "[X] {r}: [Y]"],
     *["the {r} of [X] was [Y]", "[X] {r} is [Y]", "[Y] is a {r} of [X]", "[X] has [Y] {r}", "[X] has {r} [Y]"],
+    *["{r} of [X] is [Y]", "{r} for [X]: [Y]", "as its {r}, [X] has [Y]", "in terms of {r}, [X] is [Y]"],
 ]
 
 
@@ -86,7 +87,7 @@ def prompts(corpus: Corpus) -> dict[str, list[str]]:
     return {pid: list(dict.fromkeys(pattern.rstrip(" .") for pattern in own)) for pid, own in found.items()}
 
 
-def _written_statements() -> list[str]:
+def written_statements() -> list[str]:
     text = (Path(__file__).parent / "statements.txt").read_text(encoding="utf-8").strip()
     return [pattern if "[X]" in pattern else f"[X] {pattern}" for pattern in re.split(r" \| |\n", text)]
 
@@ -115,7 +116,7 @@ def graph_topics(corpus: Corpus, rng: Random) -> dict[str, Topic]:
     for pid, patterns in prompts(corpus).items():
         if pid in topics:
             topics[pid].written += patterns
-    for pattern in _written_statements():
+    for pattern in written_statements():
         named = [found[1] for found in PLACEHOLDER.finditer(pattern) if found[1] != "X"]
         for pid in dict.fromkeys(named) if all(pid in topics for pid in named) else ():
             topics[pid].written.append(pattern.replace(f"[{pid}]", "[Y]", 1).replace(f"[{pid}~]", "[Y~]", 1))

@@ -30,6 +30,12 @@ class Label(NamedTuple):
     draft: bytes
 
 
+def wordings(keys: slots.Keys) -> np.ndarray:
+    """Each fact's cue slots, pooled to unit length: what its relation is called."""
+    pooled = (keys.cues * keys.cue_mask[..., None]).sum(1)
+    return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True))
+
+
 class LabelSet:
     def __init__(self, labels: Sequence[Label], parser: Parser) -> None:
         self.labels, self._parser = labels, parser
@@ -37,6 +43,10 @@ class LabelSet:
     @cached_property
     def keys(self) -> slots.Keys:
         return slots.keys_of([label.draft for label in self.labels])
+
+    @cached_property
+    def wordings(self) -> np.ndarray:
+        return wordings(self.keys)
 
     @cached_property
     def types(self) -> np.ndarray:
@@ -85,7 +95,8 @@ class StoreLabels:
     """As of one moment."""
 
     def __init__(self, view: View, parser: Parser) -> None:
-        self.sequence, self._parser, self._types = view.sequence, parser, None
+        self.sequence, self._parser = view.sequence, parser
+        self._types: LabelSet | None = None
         found = dict(islice(_relations(view), MAX_RELATIONS))
         self.relations = LabelSet(list(found.values()), parser)
         self.type_relations = [relation for relation, label in found.items() if is_type_relation(label.text)]
@@ -112,7 +123,8 @@ class StoreLabels:
 
 def mention_spans(request: LabelRequest) -> list[Span]:
     """Words stand for their first occurrence that no other mention holds, as whole words if there is one."""
-    text, spans = request.text, {}
+    text = request.text
+    spans: dict[int, Span] = {}
     for at, mention in sorted(
         enumerate(request.mentions), key=lambda m: -len(m[1]) if isinstance(m[1], str) else -len(text) - 1
     ):

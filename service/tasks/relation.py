@@ -11,7 +11,7 @@ from kpstore.view import Evidence, Group, View
 from models import slots
 from models.tasks.parser import Parser, Text, softmax
 from service.memory import Memory
-from service.tasks.labels import Label, LabelSet, StoreLabels, mention_spans
+from service.tasks.labels import Label, LabelSet, StoreLabels, mention_spans, wordings
 from service.tasks.schemas import Labels, RelationRequest
 from service.tasks.statement import MAX_RELATIONS, Argument, Statement, Task, shown
 
@@ -22,16 +22,11 @@ BACKWARDS = -2.0  # the caller's order is the likelier
 UNRELATED, ALIKE = 0.55, 0.9  # cosines between the cue slots of two relations
 
 
-def _cues(keys: slots.Keys) -> np.ndarray:
-    pooled = (keys.cues * keys.cue_mask[..., None]).sum(1)
-    return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True))
-
-
-def _likeness(labels: np.ndarray, groups: list[Group]) -> np.ndarray:
+def _likeness(labels: LabelSet, groups: list[Group]) -> np.ndarray:
     """How nearly each label is one of these relations, from 0 to 1."""
     if not groups:
-        return np.zeros(len(labels))
-    cosines = (labels @ _cues(slots.keys_of([group.drafts[0] for group in groups])).T).max(1)
+        return np.zeros(len(labels.labels))
+    cosines = (labels.wordings @ wordings(slots.keys_of([group.drafts[0] for group in groups])).T).max(1)
     return np.asarray(((cosines - UNRELATED) / (ALIKE - UNRELATED)).clip(0, 1))
 
 
@@ -68,13 +63,13 @@ def relation(
         odds[1] += BACKWARDS
         entities, evidence = [], []
         if request.knowledge != "none":
-            statement, cues = Statement(view, parser, parsed, spans), _cues(labels.keys)
+            statement = Statement(view, parser, parsed, spans)
             entities = [entity for argument in statement.arguments for entity in argument.used()]
             for own, (subject, value) in zip(odds, (statement.arguments, statement.arguments[::-1]), strict=True):
                 joining = _joining(statement, subject, value)
-                own += JOINED * _likeness(cues, [group for group, _ in joining])
-                own += HELD * _likeness(cues, _groups(view, subject, Side.OWN))
-                own += HELD * _likeness(cues, _groups(view, value, Side.INCOMING))
+                own += JOINED * _likeness(labels, [group for group, _ in joining])
+                own += HELD * _likeness(labels, _groups(view, subject, Side.OWN))
+                own += HELD * _likeness(labels, _groups(view, value, Side.INCOMING))
                 evidence += [shown(fact) for _, fact in joining]
     scores = softmax(np.append(odds.max(0), 0))[:-1]  # beside "none of these"
     return Labels(labels=labels.ranked(scores, request.k, odds.argmax(0)), entities=entities, evidence=evidence)

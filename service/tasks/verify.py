@@ -55,8 +55,9 @@ def _check(statement: Statement, asking: Asking, header: Header, claimed: Claime
 
 
 def _findings(statement: Statement) -> Iterator[Finding]:
+    settled: list[set[Argument]] = []
     for subject, value, asking in statement.pairs():
-        if asking.bond < SUPPORTS:
+        if asking.bond < SUPPORTS or {subject, value} in settled:
             continue
         claimed, total = Claimed(statement, value), sum(share for _, share in subject.bearers)
         for candidate, share in (bearer for bearer in subject.bearers if bearer[1] > PLAUSIBLE):
@@ -68,6 +69,7 @@ def _findings(statement: Statement) -> Iterator[Finding]:
                 outcome = outcome._replace(verdict="ambiguous")
             elif outcome.verdict in ("supported", "refuted") and outcome.confidence < SUPPORTS:
                 outcome = outcome._replace(verdict="no_fact", evidence=[])
+            settled += [{subject, value}] * (outcome.verdict == "supported")
             yield Finding(outcome, subject, value, candidate.header, is_clear)
 
 
