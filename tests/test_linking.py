@@ -114,3 +114,9 @@ def test_scripts_without_blanks_and_very_long_names(memory):
     put(memory, "long", long)
     assert linked(memory, "東京の人口は") == ["tokyo"]
     assert linked(memory, f"Who wrote {long}?") == ["long"]
+
+
+def test_a_pronoun_links_only_where_it_is_written_as_a_name(memory):
+    put(memory, "novel", "It", facts(author="Stephen King"))
+    assert ask(memory, "Who wrote It?").answer == "Stephen King"
+    assert ask(memory, "who wrote it").reason == "no_entity"

@@ -50,12 +50,28 @@ class Int8Projection(nn.Module):
         return product * largest
 
 
+class Int8Vocabulary(Int8Projection):
+    """A few huge channels of the last state add almost the same to every logit, and would crush the other channels.
+
+    Softmax ignores what is the same, so it goes, and each channel is weighed by what is left of it.
+    """
+
+    def __init__(self, weight: Tensor) -> None:
+        centred = weight - weight.mean(0)
+        spread = centred.square().mean(0).sqrt() + 1e-12
+        super().__init__(centred / spread)
+        self.spread = nn.Buffer(spread)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x * self.spread)
+
+
 def _quantise(module: nn.Module) -> None:
     """T5's own matrices only: the small heads stay in fp32."""
     for parent in list(module.modules()):
         for name, child in list(parent.named_children()):
             if isinstance(child, Projection):
-                setattr(parent, name, Int8Projection(child.weight))
+                setattr(parent, name, (Int8Vocabulary if name == "vocabulary" else Int8Projection)(child.weight))
 
 
 def _write(module: nn.Module, stage: Stage, width: int, file: Any) -> None:

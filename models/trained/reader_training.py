@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.pack import Calibration
+from models.pack import Calibration, fingerprint
 from models.t5 import MASKED
 from models.text import END
 from models.trained.material import Material
@@ -38,14 +38,17 @@ class Asked(NamedTuple):
 class Course:
     """Material with its KPs, and every text encoded once."""
 
-    def __init__(self, trainer: KpTrainer, material: Material, kps: Mapping[str, Tensor]) -> None:
+    def __init__(self, trainer: KpTrainer, material: Material, kps: Mapping[str, Tensor], folder: Path) -> None:
         self.material, self.kps = material, kps
         self.lessons = {entity: trainer.lessons(syllabus) for entity, syllabus in material.syllabi.items()}
         self.pairs = [(question, query) for query, group in material.questions.items() for question in group]
         texts = {text for group in [*self.pairs, *material.about, *self.lessons.values()] for text in group}
         ordered = sorted(texts - self.lessons.keys())
-        log.info("Encoding %d questions", len(ordered))
-        self.key = dict(zip(ordered, trainer.keys(ordered), strict=True))
+        if not (saved := folder / f"{fingerprint(ordered)}.keys").exists():
+            log.info("Encoding %d questions", len(ordered))
+            torch.save(trainer.keys(ordered), folder / "partial")
+            (folder / "partial").replace(saved)
+        self.key = dict(zip(ordered, torch.load(saved, trainer.model.embeddings.device), strict=True))
 
     def draw(self, entity: str, rng: Random) -> list[Asked]:
         lessons, ways = self.lessons[entity], self.material.questions

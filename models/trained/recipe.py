@@ -105,7 +105,7 @@ def build_trained_pack(
     def course(material: Material, folder: Path) -> Course:
         syllabi = material.syllabi
         fitted = train_resumably(trainer.fitter, list(syllabi), lambda entity: trainer.task(syllabi[entity]), folder)
-        return Course(trainer, material, {entity: kp.vectors for entity, kp in fitted.items()})
+        return Course(trainer, material, {entity: kp.vectors for entity, kp in fitted.items()}, folder)
 
     courses = course(train, work / f"train-{steps}"), course(dev, work / f"dev-{steps}")
     multiply_in(network.reader, product_dtype(device))

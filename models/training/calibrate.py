@@ -35,6 +35,7 @@ def _best(scores: Tensor, scale: Tensor | float, shift: Tensor | float) -> tuple
     return confidence, column + 1
 
 
+@torch.enable_grad()
 def calibrate(scores: Tensor, right: Tensor, start: Calibration) -> Calibration:
     """Fits the confidence to how often the best fact is right, then takes the threshold with the fewest mistakes."""
     correct = right.gather(1, _best(scores, 1.0, 0.0)[1][:, None])[:, 0]

@@ -18,6 +18,8 @@ _LETTERS = string.ascii_lowercase
 # One letter is all that tells these from their siblings: sizes, grades and numerals.
 _DESIGNATION = re.compile(r"[a-z]|x{0,3}[sl]|x{0,3}(?:ix|iv|v?i{0,3})")
 
+_PRONOUN = re.compile(r"it|its|he|him|his|she|her|they|them|their|this|that|these|those|we|you|me")
+
 
 class Match(NamedTuple):
     first: int
@@ -112,8 +114,13 @@ def _is_a_variant(view: View, tagged: TaggedText, match: Match) -> bool:
     return False
 
 
+def _is_a_pronoun(tagged: TaggedText, run: NameRun) -> bool:
+    """Unless it is written as a name, "it" is neither Italy nor the novel."""
+    return bool(_PRONOUN.fullmatch(run.name)) and not (run.first and tagged.is_name_like(run.first))
+
+
 def find_matches(view: View, tagged: TaggedText) -> list[Match]:
-    exact = list(view.name_runs(tagged.words))
+    exact = [run for run in view.name_runs(tagged.words) if not _is_a_pronoun(tagged, run)]
     matches = [Match(*run, loose=_is_whole(tagged, run.first, run.last)) for run in exact]
     matches = [match for match in matches if match.loose or match.kind is not NameKind.TAIL]
     matches = [match for match in matches if not _goes_on(tagged, match, exact)]
