@@ -1,7 +1,5 @@
 from pathlib import Path
 
-from huggingface_hub import model_info
-
 from kpstore.errors import BadFile
 from kpstore.tables import Side, key
 from kpstore.view import View
@@ -11,6 +9,7 @@ from models.pack import DEFAULT_PACK, Base, Pack
 from models.trained import recipe as trained
 from models.training import recipe
 from models.training.tuning import Lesson, tune_reader
+from models.training.whole_pack import build_whole_pack
 from service.errors import CommandError
 from service.examples import Example, read_examples
 from service.kinds.drafted import VALUES_READ
@@ -56,6 +55,8 @@ def _pinned(model: str, revision: str | None) -> Base:
     """A KP means nothing to other weights, so a pack never follows a branch."""
     if Path(model).is_dir():
         return Base(str(Path(model).resolve()))
+    from huggingface_hub import model_info  # after `models`, which switches its telemetry off
+
     try:
         return Base(model, model_info(model, revision=revision).sha)
     except Exception as error:
@@ -68,7 +69,7 @@ def _build(settings: Settings, out: Path, data: Path) -> Pack:
         steps, rate = settings.steps or trained.STEPS, settings.learning_rate or trained.LEARNING_RATE
         return trained.build_trained_pack(out, Pack.load(settings.pack or DEFAULT_PACK), data, steps, rate, device)
     steps, rate = settings.steps or recipe.STEPS, settings.learning_rate or recipe.LEARNING_RATE
-    return recipe.build_pack(out, _pinned(settings.model or "", settings.revision), data, steps, rate, device)
+    return build_whole_pack(out, _pinned(settings.model or "", settings.revision), data, steps, rate, device)
 
 
 def run(settings: Settings, paths: list[str]) -> int:

@@ -29,6 +29,7 @@ QUALIFIERS = frozenset(
     ]
 )
 HOPELESS = 12.0  # a mention this far behind the best is not looked up when only the subject matters
+SURE_LINK, NEGLIGIBLE = 2.0, 7.0  # nor is one that cannot come this near to a candidate with such log-odds
 
 
 class Features(NamedTuple):
@@ -73,6 +74,11 @@ def _weigh(features: Features) -> float:
     return float(sum(map(mul, features, WEIGHTS)))
 
 
+def _at_best(mention: Features) -> float:
+    """The most that any of its bearers can reach."""
+    return _weigh(mention._replace(left_out=0, spelled_alike=1))
+
+
 def shares(odds: list[float]) -> list[float]:
     """Softmax beside one more option, "none of them", whose log-odds are 0."""
     top = max([0.0, *odds])
@@ -81,11 +87,15 @@ def shares(odds: list[float]) -> list[float]:
     return [weight / total for weight in weights]
 
 
-def known_words(view: View, header: Header, incoming: int = 0) -> set[str]:
+def known_words(view: View, header: Header, incoming: int = 0, among: set[str] | None = None) -> set[str]:
     """The words of the entity's description and first facts, and of the first `incoming` names that point at it."""
     values = [view.spell(fact) or "" for fact in islice(view.facts(key(header.id)), CONTEXT_FACTS)]
     values += [view.label(subject) or "" for subject in islice(view.pointing_at(key(header.id)), incoming)]
-    return {word.text for word in words(" ".join(text[:200] for text in [header.description or "", *values]))}
+    texts = [text[:200].lower() for text in [header.description or "", *values]]
+    if among is not None:  # far cheaper than folding them all
+        texts = [text for text in texts if not text.isascii() or any(map(text.__contains__, among))]
+    found = {word.text for word in words(" ".join(texts))}
+    return found if among is None else found & among
 
 
 def fame(view: View, header: Header) -> float:
@@ -145,7 +155,7 @@ def _compare(view: View, tagged: TaggedText, first: int, last: int, rivals: list
         return rivals
     others = {w.text for at, w in enumerate(tagged.words) if not first <= at < last and tagged.is_content(at)}
     rivals = rivals if called else rivals[:NAMESAKES_WITH_CONTEXT]
-    explained = [known_words(view, rival.header) & others for rival in rivals]
+    explained = [known_words(view, rival.header, among=others) if others else set() for rival in rivals]
     most_words, most_called = (
         max((len(found & wanted) for found in explained), default=0) for wanted in (others, called)
     )
@@ -163,11 +173,16 @@ def find_candidates(view: View, tagged: TaggedText, as_subject: bool) -> list[Ca
     matches = find_matches(view, tagged)
     mentions = [_mention_features(tagged, match, matches, as_subject) for match in matches]
     bar = max(map(_weigh, mentions), default=0) - HOPELESS if as_subject else -math.inf
-    by_run: dict[tuple[int, int], list[Candidate]] = {}
-    for match, mention in zip(matches, mentions, strict=True):
+    by_run: dict[tuple[int, int], list[tuple[Match, Features]]] = {}
+    for match, mention in sorted(zip(matches, mentions, strict=True), key=lambda pair: -_at_best(pair[1])):
         if _weigh(mention) >= bar:
-            by_run.setdefault((match.first, match.last), []).extend(_bearers(view, tagged, match, mention))
-    found = [candidate for run, rivals in by_run.items() for candidate in _compare(view, tagged, *run, rivals)]
+            by_run.setdefault((match.first, match.last), []).append((match, mention))
+    found, best = [], -math.inf
+    for run, own in by_run.items():
+        if as_subject and best >= SURE_LINK and _at_best(own[0][1]) <= best - NEGLIGIBLE:
+            break
+        found += _compare(view, tagged, *run, [bearer for pair in own for bearer in _bearers(view, tagged, *pair)])
+        best = max((candidate.odds for candidate in found), default=best)
     found.sort(key=lambda candidate: -candidate.odds)
     return once_each(found) if as_subject else found
 

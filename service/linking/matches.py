@@ -3,7 +3,8 @@
 import re
 import string
 from collections.abc import Iterator
-from itertools import islice
+from functools import cache
+from itertools import islice, product, starmap
 from typing import NamedTuple
 
 from kpstore.names import FULL_NAMES, NameKind, Word, join
@@ -78,14 +79,19 @@ def _completions(view: View, tagged: TaggedText, first: int, last: int) -> Itera
             yield Match(first, last, name, NameKind.LABEL, completed=True)
 
 
-def _was_another(view: View, tagged: TaggedText, match: Match, exact: list[NameRun]) -> bool:
-    """Whether the text names a deleted or renamed entity here, which nothing similar may stand in for."""
+def _not_retired(view: View, tagged: TaggedText, matches: list[Match], exact: list[NameRun]) -> list[Match]:
+    """Where the text names a deleted or renamed entity, nothing similar may stand in for it."""
     living = {(run.first, run.last) for run in exact if run.kind is not NameKind.TAIL}
-    return any(
-        (first, last) not in living and view.was_a_name(join(tagged.words[first:last]))
-        for first in range(max(0, match.first - RETIRED_REACH), match.first + 1)
-        for last in range(match.last, min(len(tagged.words), match.last + RETIRED_REACH) + 1)
-    )
+
+    @cache
+    def is_retired(first: int, last: int) -> bool:
+        return (first, last) not in living and view.was_a_name(join(tagged.words[first:last]))
+
+    def around(match: Match) -> Iterator[tuple[int, int]]:
+        lasts = range(match.last, min(len(tagged.words), match.last + RETIRED_REACH) + 1)
+        return product(range(max(0, match.first - RETIRED_REACH), match.first + 1), lasts)
+
+    return [match for match in matches if not any(starmap(is_retired, around(match)))]
 
 
 def _goes_on(tagged: TaggedText, match: Match, exact: list[NameRun]) -> bool:
@@ -130,6 +136,4 @@ def find_matches(view: View, tagged: TaggedText) -> list[Match]:
         inexact = [*_with_typos(view, tagged), *(m for run in unmatched for m in _completions(view, tagged, *run))]
         matches += [match for match in inexact if _is_whole(tagged, match.first, match.last)]
     matches = [match for match in matches if not _is_a_variant(view, tagged, match)]
-    if view.count(view.tables.retired):
-        return [match for match in matches if not _was_another(view, tagged, match, exact)]
-    return matches
+    return _not_retired(view, tagged, matches, exact) if view.count(view.tables.retired) else matches
