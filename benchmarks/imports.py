@@ -21,7 +21,7 @@ from benchmarks.common import Bench, milliseconds, show, spread
 from benchmarks.fake_wikidata import FakeWikidata, item
 from benchmarks.graph import FILES, Graph
 from benchmarks.server import KPSERVE, Client, Process, Server, eventually
-from kpstore.changes import Source
+from kpstore.changes import Drafts, Source, Statement
 from kpstore.importing import ImportFile, ImportReport
 from models.pack import Pack
 from models.writer import draft
@@ -30,6 +30,7 @@ from service.memory import Memory
 
 Triple = tuple[str, str, str]
 BARE_BATCH = 2048
+QUESTION_GAP = 0.03  # seconds
 
 
 class Run(NamedTuple):
@@ -127,13 +128,13 @@ def rate(graph: Graph, folder: Path, facts: int) -> None:
     with Memory(graph.bench.settings(folder / "rate")) as memory:
         memory.warm_up()
 
-        def noting(sources: list[Source]) -> Any:
+        def noting(sources: list[Source]) -> Drafts:
             asked.update(dict.fromkeys(sources))
             return memory.drafter(sources)
 
         importing = milliseconds(import_files, memory, files, report := ImportReport(), None, Workers(noting, 1))
-        sources, bare = iter(asked), 0.0
-        while passages := [memory.reader.vocabulary.fact(*source) for source in islice(sources, BARE_BATCH)]:  # type: ignore[arg-type]
+        statements, bare = (source for source in asked if isinstance(source, Statement)), 0.0
+        while passages := [memory.reader.vocabulary.fact(*source) for source in islice(statements, BARE_BATCH)]:
             bare += milliseconds(draft, memory.reader.engine, passages)
     rates = [f"{1000 * report.facts / time:.0f} facts/s" for time in (importing, bare)]
     show("an import; the bare encoder on the same facts; their ratio", *rates, f"{bare / importing:.0%}")
@@ -150,7 +151,11 @@ def answers(graph: Graph, folder: Path, facts: int) -> None:
         client, questions = Client(server.port), cycle(example.question for example in asked)
 
         def timed(count: int) -> list[float]:
-            return [time.sleep(0.03) or milliseconds(client.answer, next(questions)) for _ in range(count)]  # type: ignore[func-returns-value]
+            times = []
+            for question in islice(questions, count):
+                time.sleep(QUESTION_GAP)
+                times.append(milliseconds(client.answer, question))
+            return times
 
         timed(20)
         idle, busy = timed(min(500, facts // 20)), list[float]()

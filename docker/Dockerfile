@@ -4,6 +4,8 @@ FROM python:3.11-slim-bookworm
 ARG DEVICE=cpu
 # Which of PyTorch's CUDA builds the cuda image gets.
 ARG CUDA=cu130
+# cluster, or cluster,ray
+ARG EXTRAS=cluster
 
 ENV PATH=/opt/kpserve/venv/bin:$PATH \
     HF_HOME=/opt/kpserve/hub \
@@ -14,14 +16,15 @@ ENV PATH=/opt/kpserve/venv/bin:$PATH \
 RUN --mount=type=bind,source=pyproject.toml,target=/src/pyproject.toml \
     case "$DEVICE" in cpu) build=cpu ;; cuda) build=$CUDA ;; *) echo "DEVICE is cpu or cuda." >&2; exit 1 ;; esac \
     && python -m venv /opt/kpserve/venv \
-    && python -c 'import tomllib; p = tomllib.load(open("/src/pyproject.toml", "rb"))["project"]; \
-print(*p["dependencies"], *p["optional-dependencies"]["cluster"], sep="\n")' >/opt/kpserve/requirements.txt \
+    && python -c 'import sys, tomllib; p = tomllib.load(open("/src/pyproject.toml", "rb"))["project"]; \
+print(*p["dependencies"], *(pin for e in sys.argv[1].split(",") for pin in p["optional-dependencies"][e]), sep="\n")' \
+    "$EXTRAS" >/opt/kpserve/requirements.txt \
     && grep '^torch==' /opt/kpserve/requirements.txt >/opt/kpserve/torch.txt \
     && pip install --index-url "https://download.pytorch.org/whl/$build" --requirement /opt/kpserve/torch.txt \
     && pip install --requirement /opt/kpserve/requirements.txt
 
 RUN --mount=type=bind,target=/src,rw \
-    pip install "/src[cluster]" \
+    pip install "/src[$EXTRAS]" \
     && KPSERVE_DEVICE=cpu KPSERVE_CACHE=/opt/kpserve/exports kpserve prepare \
     && rm -f /opt/kpserve/exports/*.lock \
     && chmod -R a+rX /opt/kpserve/hub /opt/kpserve/exports \

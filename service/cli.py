@@ -1,7 +1,9 @@
 """The `kpserve` command. Its flags are the fields of `Settings`."""
 
 import argparse
+import io
 import logging
+import sys
 from importlib import import_module
 from importlib.metadata import version
 from typing import Literal, NamedTuple, get_args, get_origin
@@ -74,22 +76,22 @@ COMMANDS = {
 }
 
 
-def _add_flag(parser: argparse.ArgumentParser, name: str) -> None:
+def _add_flag(command: argparse.ArgumentParser, name: str) -> None:
     field, flag = Settings.model_fields[name], "--" + name.replace("_", "-")
     default = f" (default: {field.default})" if isinstance(field.default, str | int) and field.default else ""
     if field.annotation is bool:
-        parser.add_argument(flag, action="store_true", help=field.description)
+        command.add_argument(flag, action="store_true", help=field.description)
         return
     kinds = [field.annotation, *get_args(field.annotation)]
     choices = next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), None)
-    parser.add_argument(flag, choices=choices, help=f"{field.description}{default}")
+    command.add_argument(flag, choices=choices, help=f"{field.description}{default}")
 
 
-def _parser() -> argparse.ArgumentParser:
+def parser() -> argparse.ArgumentParser:
     epilog = "Every flag can also be set in the environment: --api-key is KPSERVE_API_KEY."
-    parser = argparse.ArgumentParser("kpserve", description="A knowledge-prompt memory server.", epilog=epilog)
-    parser.add_argument("--version", action="version", version=version("kpserve"))
-    commands = parser.add_subparsers(dest="command", required=True)
+    root = argparse.ArgumentParser("kpserve", description="A knowledge-prompt memory server.", epilog=epilog)
+    root.add_argument("--version", action="version", version=version("kpserve"))
+    commands = root.add_subparsers(dest="command", required=True)
     for name, command in COMMANDS.items():
         own = commands.add_parser(
             name, help=command.help, description=command.help, epilog=epilog, argument_default=argparse.SUPPRESS
@@ -98,12 +100,14 @@ def _parser() -> argparse.ArgumentParser:
             own.add_argument("arguments", metavar=command.arguments[0], nargs=command.arguments[1])
         for flag in command.flags.split():
             _add_flag(own, flag)
-    return parser
+    return root
 
 
 def main(argv: list[str] | None = None) -> int:
-    given = vars(_parser().parse_args(argv))
+    given = vars(parser().parse_args(argv))
     command, arguments = COMMANDS[given.pop("command")], given.pop("arguments", [])
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a stored name
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     for package in ("kpstore", "models", "service"):
         logging.getLogger(package).setLevel(logging.INFO)

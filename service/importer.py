@@ -4,19 +4,22 @@ import sqlite3
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from typing import NamedTuple
 
-from kpstore.changes import Applied, Change, Drafts
+from kpstore.changes import Applied, Change, Drafts, Source
 from kpstore.errors import Rejected, WriteFailed
 from kpstore.importing import ImportFile, ImportOptions, ImportReport
 from kpstore.importing.forecast import Forecast
 from kpstore.importing.planner import Planner
 from kpstore.importing.resolving import Resolver
 from kpstore.importing.staging import Groups, Staging
+from kpstore.importing.steps import chunked
+from kpstore.view import View
 from kpstore.write_queue import Drafter, Priority
 from models import raw
 from models.errors import BadVectors
+from service.drafting import SlotDrafter
 from service.memory import Memory
 
 WRITING_SHARE_IF_TRAINED = 0.05  # of the progress; training takes the rest
@@ -40,7 +43,7 @@ class _Pipeline:
             for chunk in chunks:
                 with self._memory.store.read() as view:
                     sources = [] if self._memory.store.trains else self._forecast(view, chunk)
-                self._drafting.append((chunk, pool.submit(self._workers.draft if sources else dict, sources)))  # type: ignore[arg-type]
+                self._drafting.append((chunk, pool.submit(self._draft, sources)))
                 if len(self._drafting) > self._workers.lanes:
                     self._write_next()
                 yield
@@ -51,12 +54,22 @@ class _Pipeline:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
+    def _draft(self, sources: list[Source]) -> Drafts:
+        return self._workers.draft(sources) if sources else {}
+
     def _write_next(self) -> None:
         chunk, drafts = self._drafting.popleft()
         drafts.result()
         if self._writing:  # one at a time, so that nothing is written after a chunk that failed
             self._writing.result()
+        self._memory.right_of_way.give_way()
         self._writing = self._memory.writes.submit(chunk, Priority.BULK, drafts.result(), self._workers.draft)
+
+
+def _here(memory: Memory) -> Workers:
+    """A drafter of its own, so that an interactive write does not wait for the import's."""
+    own = SlotDrafter(memory.reader.engine, memory.reader.vocabulary, behind=memory.right_of_way)
+    return Workers(memory.drafter if memory.store.trains else own, 1)
 
 
 def _groups_of(memory: Memory, data: bytes) -> Groups:
@@ -69,16 +82,23 @@ def _groups_of(memory: Memory, data: bytes) -> Groups:
 def _write(
     memory: Memory, files: Sequence[ImportFile], report: ImportReport, options: ImportOptions, workers: Workers
 ) -> None:
+    traffic = memory.right_of_way
+
+    def read() -> AbstractContextManager[View]:
+        traffic.give_way()
+        return memory.store.read()
+
     with closing(sqlite3.connect("")) as database:
-        staging = Staging(database, report, lambda data: _groups_of(memory, data))
+        staging = Staging(database, report, lambda data: _groups_of(memory, data), traffic.give_way)
         report.status = "reading"
         staging.read(files, options)
-        Resolver(staging, memory.store.read, options).run()
-        planner, pipeline = Planner(staging, memory.store.read, options), _Pipeline(memory, workers)
+        Resolver(staging, read, options).run()
+        planner, pipeline = Planner(staging, read, options), _Pipeline(memory, workers)
         report.status = "writing"
         share = WRITING_SHARE_IF_TRAINED if memory.store.trains and not options.dry_run else 0.999
         with memory.writes.holding_redrafts():
-            for chunks in planner.phases():
+            for steps in planner.phases():
+                chunks = chunked(steps, lambda: traffic.is_contended)
                 for _ in chunks if options.dry_run else pipeline.run(chunks):
                     report.progress = round(share * min(1, planner.fraction), 3)
 
@@ -104,7 +124,7 @@ def import_files(
     finish_redrafts: bool = True,
 ) -> None:
     """Without `finish_redrafts`, renamed slots and trained KPs are left to the store's own queue."""
-    options, workers = options or ImportOptions(), workers or Workers(memory.drafter, 1)
+    options, workers = options or ImportOptions(), workers or _here(memory)
     report.dry_run = options.dry_run
     try:
         memory.wait_until_ready()

@@ -46,7 +46,7 @@ def taking_one(places: threading.Semaphore) -> Iterator[None]:
 
 
 class ImportJobs:
-    def __init__(self, memory: Memory, settings: Settings | None = None) -> None:
+    def __init__(self, memory: Memory, settings: Settings) -> None:
         self._memory, self._settings = memory, settings
         self._jobs: dict[str, ImportJob] = {}
         self._queue: SimpleQueue[tuple[ImportJob, Upload]] = SimpleQueue()
@@ -80,9 +80,9 @@ class ImportJobs:
         return ImportJob(id=secrets.token_hex(8), files=names, dry_run=upload.options.dry_run)
 
     def _run(self, job: ImportJob, upload: Upload, in_background: bool) -> None:
-        spread = self._settings if in_background and not job.dry_run else None
+        may_spread = in_background and not job.dry_run
         try:
-            with ray_workers(self._memory.pack, spread) if spread else nullcontext() as workers:
+            with ray_workers(self._memory.pack, self._settings) if may_spread else nullcontext() as workers:
                 import_files(self._memory, upload.files, job, upload.options, workers, finish_redrafts=in_background)
         except Exception as error:
             job.fail(error)

@@ -6,8 +6,6 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
@@ -20,17 +18,21 @@ from service.importer import Workers
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
-STATEMENTS_A_CALL, KPS_A_CALL = 1024, 4
+STATEMENTS_A_CALL = 1024
 RETRIES = 5  # of a call whose worker died
 LOCAL_OBJECT_STORE = 256 * 1024**2
 
 
 class _Worker:
-    def __init__(self, pack_files: dict[str, bytes], options: dict[str, Any]) -> None:
-        self._folder = TemporaryDirectory(prefix="kpserve-pack-")  # a worker shares no disk with the store
+    def __init__(self, pack_id: str, pack_files: dict[str, bytes], options: dict[str, Any]) -> None:
+        settings = Settings(**options)
+        folder = settings.cache / f"pack-{pack_id}"  # a worker need share no disk with the store
+        folder.mkdir(parents=True, exist_ok=True)
         for name, data in pack_files.items():
-            (Path(self._folder.name) / name).write_bytes(data)
-        self._drafter = open_drafter(Pack.load(self._folder.name), Settings(**options))
+            partial = folder / f"{name}.{os.getpid()}"  # other workers may be reading
+            partial.write_bytes(data)
+            partial.replace(folder / name)
+        self._drafter = open_drafter(Pack.load(folder), settings)
 
     def draft(self, sources: list[Source]) -> Drafts:
         return self._drafter(sources)
@@ -38,12 +40,13 @@ class _Worker:
 
 class _Spread:
     def __init__(self, actors: list[Any]) -> None:
-        self._actors = itertools.cycle(actors)
+        self._actors, self._count = itertools.cycle(actors), len(actors)
 
     def __call__(self, sources: list[Source]) -> Drafts:
         import ray
 
-        size = KPS_A_CALL if sources and isinstance(sources[0], Syllabus) else STATEMENTS_A_CALL
+        # Statements come in several calls at once. KPs to train come in one, which all workers share.
+        size = -(-len(sources) // self._count) if isinstance(sources[0], Syllabus) else STATEMENTS_A_CALL
         calls = [next(self._actors).draft.remote(sources[at : at + size]) for at in range(0, len(sources), size)]
         try:
             return {source: slots for drafts in ray.get(calls) for source, slots in drafts.items()}
@@ -87,9 +90,10 @@ def ray_workers(pack: Pack, settings: Settings) -> Iterator[Workers | None]:
         if not (count := int(resources.get("GPU" if on_gpus else "CPU", 0))):
             raise CommandError(f"The Ray cluster has no {'GPU' if on_gpus else 'CPU'} to work on.")
         files = ray.put({file.name: file.read_bytes() for file in pack.path.iterdir() if file.is_file()})
-        options = {"device": "cpu" if settings.device == "auto" and not on_gpus else settings.device, "threads": 1}
+        device = "cpu" if settings.device == "auto" and not on_gpus else settings.device
+        options: dict[str, object] = {"device": device, "threads": 1}
         options |= {"cache": settings.cache} if settings.ray == "local" else {}
         worker = ray.remote(num_cpus=int(not on_gpus), num_gpus=int(on_gpus), max_restarts=-1, max_task_retries=RETRIES)
-        actors = [worker(_Worker).remote(files, options) for _ in range(count)]
+        actors = [worker(_Worker).remote(pack.id, files, options) for _ in range(count)]
         log.info("Writing KPs on %d Ray workers.", count)
         yield Workers(_Spread(actors), count)

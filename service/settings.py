@@ -78,7 +78,9 @@ class Settings(BaseSettings):
 
     out: Path | None = Field(None, description="the new pack's folder")
     model: str | None = Field(None, description="build a whole pack for this T5: a Hub name or a folder")
-    kind: Literal["drafted", "trained"] = Field("drafted", description="the kind of KP, for --model")
+    kind: Literal["drafted", "trained"] = Field(
+        "drafted", description="drafted builds a pack for --model; trained builds one on the model of --pack"
+    )
     revision: str | None = Field(None, description="the model's commit (default: its latest, which is then pinned)")
     data: Path | None = Field(None, description="the folder of training data, for --model")
     steps: int | None = Field(None, ge=1, description="training steps")

@@ -1,9 +1,11 @@
 """Faults that users of neighbouring tools have met, against a real server."""
 
+import json
 import time
 
 import pytest
 
+from benchmarks.fake_wikidata import item, statement
 from benchmarks.server import Server
 from tests.helpers import facts
 
@@ -44,14 +46,25 @@ def test_ids_that_look_like_numbers(http):
     assert [len(entity["facts"]) for entity in stored] == [1, 0, 0, 0]
 
 
-def test_a_year_stays_a_year(server, http):
-    upload(http, "subject,relation,object\nOrvane Abbey,inception,1412\n")
+def test_coarse_dates(server, http):
+    inception = statement({"time": "+1412-00-00T00:00:00Z", "precision": 9}, "time")
+    upload(http, json.dumps(item("Q9001", "Orvane Abbey", P571=[inception])))
     assert server.answer("When was Orvane Abbey founded?")["answer"] == "1412"
+
+
+def test_mul_labels(server, http):
+    upload(
+        http,
+        json.dumps(item("Q9002", "Tesmira Volk", "mul")),
+        json.dumps(item("Q9003", "Harrowfen Press", P112="Q9002")),
+    )
+    assert links(http, "Tesmira Volk") == [("Q9002", 0, 12)]
+    assert server.answer("Who founded Harrowfen Press?")["answer"] == "Tesmira Volk"
 
 
 @pytest.mark.parametrize("text", ["who runs quillon research trust", "WHO RUNS QUILLON RESEARCH TRUST"])
 def test_letter_case(http, text):
-    put(http, "quillon", "Quillon Research Trust")
+    upload(http, "id,label\nquillon,Quillon Research Trust\n")
     assert links(http, text)[0] == ("quillon", 9, 31)
 
 
@@ -102,7 +115,7 @@ def test_a_partial_update_keeps_the_rest(server, http):
 
 
 def test_letters_that_t5_lacks(server, http):
-    put(http, "forge", "Marlik Forge", facts(town="Søltővar", tolerance="<2 mm"))
+    upload(http, "id,name,town,tolerance\nforge,Marlik Forge,Søltővar,<2 mm\n")
     assert server.answer("What town is Marlik Forge in?")["answer"] == "Søltővar"
     assert server.answer("What is the tolerance of Marlik Forge?")["answer"] == "<2 mm"
 

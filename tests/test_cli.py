@@ -35,6 +35,47 @@ def test_import_and_ask_through_a_server(server, tmp_path):
     assert kpserve("ask", "Who owns Zorblax?", "--url", server.url).stdout.startswith("No answer")
 
 
+def test_a_dry_run_shows_the_columns_and_saves_a_mapping_to_correct(server, tmp_path):
+    table, mapping = tmp_path / "parts.csv", tmp_path / "parts.json"
+    table.write_text("Part;Maker;Weight\nHex Bolt;Zembla Works;1,10\n")
+    refused = kpserve("import", table, "--dry-run", "--save-mapping", mapping, "--store", tmp_path / "store")
+    assert "--mapping" in one_message(refused) and "Zembla Works" in refused.stdout
+    assert not (tmp_path / "store").exists()
+    saved = json.loads(mapping.read_text())
+    mapping.write_text(json.dumps({"columns": saved["columns"] | {"Part": "label", "Maker": "link"}}))
+    flags = ["--mapping", mapping, "--url", server.url]
+    assert "2 added" in kpserve("import", table, "--dry-run", *flags).stdout
+    assert server.http.get("/kp/Hex Bolt").status_code == 404
+    assert kpserve("import", table, *flags).returncode == 0
+    assert server.answer("What does Zembla Works make?")["answer"] == "Hex Bolt"
+
+
+def test_pruning_through_a_server_waits_for_a_yes(server, tmp_path):
+    server.http.post("/imports?wait=true&source=yard", content="id,name\ny1,Yard One\ny2,Yard Two\n")
+    (tmp_path / "yard.csv").write_text("id,name\ny1,Yard One\ny3,Yard Three\n")
+    command = ["import", tmp_path / "yard.csv", "--store", server.store, "--source", "yard", "--prune", "--ids", "y1"]
+    held = kpserve(*command)
+    assert held.returncode == 1 and "--yes" in held.stderr and server.http.get("/kp/y2").is_success
+    assert "1 deleted" in kpserve(*command, "--yes").stdout
+    assert [server.http.get(f"/kp/y{n}").status_code for n in (1, 2, 3)] == [200, 404, 404]
+
+
+@pytest.mark.parametrize(
+    ("query", "mapping", "cause"),
+    [("prune=true", "", "source"), ("encoding=hex", "", "encoding"), ("", '{"columns": {"a": "lnk"}}', "columns.a")],
+)
+def test_bad_options_of_an_upload_are_named(http, query, mapping, cause):
+    reply = http.post(f"/imports?{query}", files={"files": b"id,a\n"}, data={"mapping": mapping})
+    assert reply.status_code == 422 and cause in reply.json()["detail"]
+
+
+def test_a_served_store_exports_a_folder_that_imports(server, tmp_path):
+    assert kpserve("export", tmp_path, "--url", server.url).returncode == 0
+    assert "exists" in one_message(kpserve("export", tmp_path, "--url", server.url))
+    again = json.loads(kpserve("import", tmp_path, "--url", server.url, "--as-json").stdout)
+    assert again["entities"] >= 70 and not any(again["changed"].values())
+
+
 def test_eval_scores_each_mode(filled, tmp_path):
     examples = [
         {"question": QUESTION, "subject": "Q183", "property": "capital", "answer": "Q64"},

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from service.cli import parser
 from service.commands.serve import DRAIN_SECONDS
 from service.http.access import OPEN_PATHS
 from service.settings import Settings
@@ -134,9 +135,32 @@ def test_the_gpu_override_has_its_own_image_and_the_same_data():
 
 
 def test_manifests_fit_the_kubernetes_schemas(tmp_path):
-    (tmp_path / "all.yaml").write_text("---\n".join(map(rendered, SINGLE + CLUSTERED)))
+    (tmp_path / "all.yaml").write_text("---\n".join(map(rendered, [*SINGLE, *CLUSTERED, "nightly"])))
     report = run("kubernetes-validate", "--strict", tmp_path / "all.yaml", "k8s/restore.yaml").stdout
     assert report.count(" passed ") == len(list(yaml.safe_load_all((tmp_path / "all.yaml").read_text()))) + 1
+
+
+def test_the_nightly_import_reaches_one_server_with_flags_that_exist():
+    job = objects("nightly", "CronJob")["kpserve-import"]
+    [importer] = job["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    assert job["concurrencyPolicy"] == "Forbid" and parser().parse_args(importer["args"]).prune
+    assert f"kpserve-0.{objects('cpu', 'StatefulSet')['kpserve']['serviceName']}:" in importer["env"][0]["value"]
+
+
+def test_the_ray_job_is_fenced_and_gives_its_gpus_back(tmp_path):
+    job, policy = objects("ray", "RayJob")["kpserve-bulk"], objects("ray", "NetworkPolicy")["kpserve-ray"]
+    assert job["shutdownAfterJobFinishes"] and parser().parse_args(job["entrypoint"].split()[1:]).ray == "auto"
+    groups = [job["rayClusterSpec"]["headGroupSpec"], *job["rayClusterSpec"]["workerGroupSpecs"]]
+    pods = [job["submitterPodTemplate"], *(group["template"] for group in groups)]
+    assert all(each["metadata"]["labels"] == policy["podSelector"]["matchLabels"] for each in pods)
+    assert {each["spec"]["containers"][0]["image"] for each in pods} == {f"kpserve:{VERSION}-cuda-ray"}
+    (tmp_path / "pods.yaml").write_text(
+        yaml.safe_dump_all({"apiVersion": "v1", "kind": "Pod", **each, "metadata": {"name": "a"}} for each in pods)
+    )
+    assert (
+        run("kubernetes-validate", "--strict", tmp_path / "pods.yaml", "k8s/ray/network.yaml").stdout.count(" passed ")
+        == 4
+    )
 
 
 @each_overlay

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from statistics import mode
 from typing import NamedTuple
 
 from kpstore.formats.options import MAX_COLUMNS, ColumnMapping, ColumnReading, Role
@@ -37,7 +38,7 @@ class Cells(NamedTuple):
 
 
 def clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).strip().strip("\0\ufeff\u200b").strip()
+    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ").strip().strip("\0\ufeff\u200b").strip()
 
 
 def plain(header: str) -> str:
@@ -51,14 +52,14 @@ def labelled(names: list[str], at: int) -> int | None:
     return names.index(stem) if stem and stem != names[at] and stem in names else None
 
 
-def _find(names: list[str], usual: dict[Role, tuple[str, ...]]) -> dict[Role, int]:
+def _find(names: list[str], usual: Mapping[Role, Sequence[str]]) -> dict[Role, int]:
     found = {role: next((name for name in options if name in names), None) for role, options in usual.items()}
     return {role: names.index(name) for role, name in found.items() if name}
 
 
 def _guess_entity(names: list[str], first_value: str) -> dict[Role, int]:
     found = _find(names, _ENTITY)
-    first = next(at for at, name in enumerate(names) if name)
+    first = next((at for at, name in enumerate(names) if name), 0)
     if "id" not in found:
         pairs = (stem for at in range(len(names)) if (stem := labelled(names, at)) is not None)
         stem = min(pairs, default=first if entity_in(first_value) else None)
@@ -101,10 +102,10 @@ def roles_of(header: Sequence[str], first_value: str, mapping: ColumnMapping) ->
 def _score(row: Cells, below: Sequence[Cells], mapping: ColumnMapping) -> tuple[int, int]:
     """-> how many of the columns that say what a row is about it has, and its width"""
     width = sum(map(bool, row.cells))
-    if not 0 < width <= len(row.cells) <= MAX_COLUMNS * 10 or width > MAX_COLUMNS:
+    if not 0 < width <= MAX_COLUMNS:
         return 0, width
     first_value = next((cell for later in below for cell in later.cells if cell), "")
-    roles = roles_of(row.cells, first_value, mapping)
+    roles = roles_of(row.cells[:MAX_COLUMNS], first_value, mapping)
     return len({"id", "label", "subject", "relation"} & set(roles)), width
 
 
@@ -116,7 +117,14 @@ def best_header(opening: Sequence[Cells], mapping: ColumnMapping) -> tuple[tuple
         if known == 1 and width <= widest:  # more likely data that happens to say "name"
             known = 0
         best, widest = max(best, ((known, width), at), key=lambda scored: scored[0]), max(widest, width)
-    return best
+    return best if best[0][0] or not opening else _likeliest(opening)
+
+
+def _likeliest(opening: Sequence[Cells]) -> tuple[tuple[int, int], int]:
+    """The row to show a user who must name the columns: the first of the fullest, among those of the usual length."""
+    usual = mode([len(row.cells) for row in opening if sum(map(bool, row.cells)) > 1] or [len(opening[0].cells)])
+    widths = [sum(map(bool, row.cells)) * (len(row.cells) == usual) for row in opening]
+    return (0, max(widths)), widths.index(max(widths))
 
 
 def describe_columns(header: Sequence[str], below: Sequence[Cells], mapping: ColumnMapping) -> list[ColumnReading]:

@@ -10,7 +10,7 @@ import msgspec
 from pydantic import Base64Bytes, Field
 
 from kpstore.errors import BadFile
-from kpstore.formats.columns import Cells
+from kpstore.formats.columns import Cells, clean
 from kpstore.formats.json_lines import Document, Objects, json_objects
 from kpstore.formats.options import ColumnMapping, Name, ReadOptions
 from kpstore.formats.rows import About, BadRow, NameFields, Notice, Redirect, Row, Triple, checked, checked_triple
@@ -21,9 +21,9 @@ from kpstore.formats.wikidata_terms import is_link
 from kpstore.records import MAX_FACTS, Facts, Id, Record, Sentences
 
 SYNONYMS = {"property": "relation", "predicate": "relation", "value": "object", "head": "subject", "tail": "object"}
-_DUMP = re.compile(r"\s*\[[ \t]*[\r\n]+\{\s?\"")  # an entity on each line
-_DOCUMENT = re.compile(r'\s*(?:\[|\{\s*[\r\n]|\{\s*"[^\r\n]*[,{\[]\s*[\r\n]+[ \t]+["{])')
-_BINDINGS = re.compile(r'\s*\{\s*"head"\s*:\s*\{.*?"vars"\s*:\s*(\[[^\]]*\]).*?"bindings"\s*:\s*\[', re.DOTALL)
+_DUMP = re.compile(r"\s*\[ *\n+\{\s?\"")  # an entity on each line
+_DOCUMENT = re.compile(r'\s*(?:\[|\{ *\n|\{ *".*[,{\[] *+\n[ \t]++["{])')
+_BINDINGS = re.compile(r'\s*\{\s*"head"\s*:\s*\{(?>.*?"vars"\s*:\s*(\[[^\]]*\])).*?"bindings"\s*:\s*\[', re.DOTALL)
 
 
 class EntityFields(NameFields):
@@ -46,7 +46,7 @@ class _Term(msgspec.Struct):
 
 
 def _own_rows(fields: dict[str, Any], file: str, line: int) -> Iterator[Row]:
-    if "subject" in fields:
+    if "subject" in fields or "head" in fields:
         fields = {name if SYNONYMS.get(name, name) in fields else SYNONYMS[name]: fields[name] for name in fields}
         row = checked_triple(fields, file, line)
         is_qid = isinstance(row, Triple) and not row.object_id and is_link(row.subject, row.object or "")
@@ -73,7 +73,7 @@ def _sparql_records(name: str, variables: object, bindings: Iterable[tuple[int, 
         except msgspec.ValidationError as error:
             yield Cells(line, ["?"], f"not a SPARQL result: {error}")
             continue
-        cells = {key: "_:" * (term.type == "bnode") + term.value.strip() for key, term in terms.items()}
+        cells = {key: "_:" * (term.type == "bnode") + clean(term.value) for key, term in terms.items()}
         yield Cells(line, [cells.get(variable, "") for variable in names])
 
 

@@ -14,7 +14,7 @@ from kpstore.formats.values import Values, is_number
 from kpstore.formats.wikidata_terms import BLANK_NODE, entity_in, is_link
 from kpstore.records import CONTROL, MAX_NAME, QID
 
-_ONE_EACH = ("id", "label", "description", "subject", "relation", "object")
+_ONE_EACH: tuple[Role, ...] = ("id", "label", "description", "subject", "relation", "object")
 _TOTAL = re.compile(r"(?:grand |sub ?)?totals?:?|sum", re.IGNORECASE)
 _LIST_MARKS = re.compile(r"[|;\n]")
 _COMMA = re.compile(r"(?<!\d),|,(?!\d{3}\b)")  # not the one in 1,200
@@ -34,6 +34,8 @@ class _Table:
     def bad(self, row: Cells, message: str) -> BadRow:
         subject = self.cell(row.cells, "subject") or self.cell(row.cells, "id") or self.cell(row.cells, "label")
         relation = self.cell(row.cells, "relation")
+        if "relation" in self.at and not relation:  # too little of a triple to trust
+            subject = ""
         return BadRow(self.file, row.line, message, _as_id(subject) or None, _as_id(relation) or None)
 
     def named(self, row: Cells, at: int) -> Iterator[Row]:
@@ -170,6 +172,9 @@ def _check_header(place: str, columns: list[ColumnReading]) -> None:
         raise BadFile(f"{place}: the mapping makes more than one column the `{twice}`.")
     if "subject" in roles and not ("relation" in roles and {"object", "object_id", "link", "text"} & set(roles)):
         raise BadFile(f"{place}: a table of triples needs a `subject`, a `relation` and an `object`.")
+    values = [role for role in roles if role not in ("subject", "relation", "object_id", "link_label", "ignore")]
+    if "subject" in roles and (len(values) > 1 or not set(values) <= {"object", "link", "text"}):
+        raise BadFile(f"{place}: a triple has one value, mapped as `object`, `link` or `text`; `ignore` other columns.")
     if "subject" not in roles and {"relation", "object"} & set(roles):
         raise BadFile(f"{place}: only a table of triples, which has a `subject`, has a `relation` and an `object`.")
 
@@ -208,7 +213,9 @@ def read_table(name: str, records: Iterator[Cells], options: ReadOptions, mappin
             yield BadRow(name, row.line, "the row stands above the header")
     values = Values(name, options.dates or mapping.dates, options.identifiers)
     values.is_from_wikidata = any(entity_in(column.example or "") for column in reading.columns)
-    if reading.kind == "triples" and (unused := [c.name for c in reading.columns if c.name and c.role == "ignore"]):
+    asked = set(map(plain, mapping.columns))
+    unused = [c.name for c in reading.columns if c.name and c.role == "ignore" and plain(c.name) not in asked]
+    if reading.kind == "triples" and unused:
         yield Notice(f"{name}: not imported, as a triple has no place for them: the columns {', '.join(unused)}")
     with closing(sqlite3.connect("")) as scratch:
         scratch.execute("CREATE TABLE dates (subject, relation, text, lacks, line)")

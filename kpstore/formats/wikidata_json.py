@@ -18,7 +18,7 @@ _IDENTIFIERS = ("external-id", "commonsMedia", "geo-shape", "tabular-data", "loc
 _JULIAN = "Q1985786"
 _TIME = re.compile(r"([+-]?\d{1,16})-(\d\d)-(\d\d)T")
 _Id = Annotated[str, msgspec.Meta(pattern=r"^[A-Z][1-9][0-9]{0,18}\Z")]
-_Empty = Annotated[list[None], msgspec.Meta(max_length=0)]  # PHP writes an empty map as []
+_Empty = Annotated[list[Any], msgspec.Meta(max_length=0)]  # PHP writes an empty map as []
 
 
 class _Text(msgspec.Struct):

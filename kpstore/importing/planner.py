@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kpstore.changes import Change, Delete, Upload
+from kpstore.changes import Delete, Upload
 from kpstore.importing.options import ImportOptions
 from kpstore.importing.pruning import DESCRIPTION, SENTENCES, Pruning, retire
 from kpstore.importing.report import SHOWN_VALUES
 from kpstore.importing.resolving import Read, with_views
 from kpstore.importing.staging import ANY_RELATION, Staged, Staging, Value, texts_of
-from kpstore.importing.steps import FACTS_AT_ONCE, NAME_COST, SENTENCE_COST, Step, chunked, shown, update
+from kpstore.importing.steps import FACTS_AT_ONCE, NAME_COST, SENTENCE_COST, Step, shown, update
 from kpstore.records import PROPERTY, Fact, FactPattern
 from kpstore.tables import Header, key
 from kpstore.view import View
@@ -54,16 +54,16 @@ class Planner:
             self._any_erased = bool(view.count(view.tables.erased))
         self.fraction = 0.0
 
-    def phases(self) -> Iterator[Iterator[list[Change]]]:
-        """Each phase's chunks must be committed before the next phase. Names go first, so no fact is drafted twice."""
+    def phases(self) -> Iterator[Iterator[Step]]:
+        """Each phase's steps must be committed before the next phase. Names go first, so no fact is drafted twice."""
         names = self._sql("SELECT id, label, fallback, aliases FROM entities ORDER BY id")
-        yield chunked(with_views(self._read, names, self._names))
-        yield chunked(with_views(self._read, self._staging.contents(), self._contents))
+        yield with_views(self._read, names, self._names)
+        yield with_views(self._read, self._staging.contents(), self._contents)
         if not self._options.append:
-            yield chunked(with_views(self._read, self._sql("SELECT * FROM redirects"), self._merge))
-            yield chunked(with_views(self._read, self._sql("SELECT id FROM deleted"), self._deleted))
+            yield with_views(self._read, self._sql("SELECT * FROM redirects"), self._merge)
+            yield with_views(self._read, self._sql("SELECT id FROM deleted"), self._deleted)
         if self._pruning:
-            yield chunked(self._pruning.steps())
+            yield self._pruning.steps()
 
     def _is_erased(self, view: View, entity: str | None) -> bool:
         return bool(self._any_erased and entity and view.was_erased(entity))

@@ -17,7 +17,8 @@ from kpstore.view import View
 from kpstore.wikidata_labels import COMMON_PROPERTIES, COMMON_UNITS, NO_UNIT
 
 Read = Callable[[], AbstractContextManager[View]]
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 ITEMS_A_VIEW = 100
 MAX_REDIRECTS = 8  # in a chain
 _TYPE_RELATIONS = ("instance of", "type", "kind", "class", "category", "is a")

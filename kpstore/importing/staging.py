@@ -19,7 +19,7 @@ from kpstore.view import View
 Groups = Sequence[Sequence[bytes]]
 Value = tuple[str | None, str | None]  # a fact's object and object_id
 ANY_RELATION = ""
-ROWS_AT_ONCE = 64  # each insert lets other threads run, so a server's answers do not wait for the reading
+ROWS_AT_ONCE = 64  # then waiting questions get their turn
 MAX_TABLES_SHOWN = 200
 
 _SCHEMA = """
@@ -75,9 +75,14 @@ def _storable(text: str) -> str:
 
 class Staging:
     def __init__(
-        self, database: sqlite3.Connection, report: ImportReport, read_vectors: Callable[[bytes], Groups]
+        self,
+        database: sqlite3.Connection,
+        report: ImportReport,
+        read_vectors: Callable[[bytes], Groups],
+        give_way: Callable[[], None],
     ) -> None:
         self.database, self.report, self._read_vectors = database, report, read_vectors
+        self._give_way = give_way
         self.rows_missing = False  # a file is cut short, or a bad row does not show what it is about
         self._columns: set[str] = set()
         database.executescript(_SCHEMA)
@@ -101,14 +106,15 @@ class Staging:
 
     def _add_all(self, file: str, rows: Iterator[Row]) -> None:
         facts: list[Triple] = []
-        for row in rows:
-            if type(row) is not Triple:
+        for at, row in enumerate(rows, 1):
+            if type(row) is Triple:
+                facts.append(row)
+            else:
                 self._add(file, row)
-                continue
-            facts.append(row)
-            if len(facts) == ROWS_AT_ONCE:
+            if at % ROWS_AT_ONCE == 0:
                 self.add_facts(facts)
                 facts.clear()
+                self._give_way()
         self.add_facts(facts)
 
     def add_facts(self, facts: Sequence[Triple]) -> None:

@@ -1,6 +1,6 @@
 """The pieces of an import, and how they are grouped into commits."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from kpstore.changes import Change, Update
@@ -24,13 +24,14 @@ def update(entity: str, claims: Mapping[str, Sequence[str] | None] | None = None
     return Update(entity, _NO_EDIT.model_copy(update=fields), create=True, imported=True, claims=claims)
 
 
-def chunked(steps: Iterable[Step]) -> Iterator[list[Change]]:
+def chunked(steps: Iterable[Step], is_contended: Callable[[], bool]) -> Iterator[list[Change]]:
+    """Chunks are smaller while questions are being asked, since a commit cannot give way to them."""
     chunk: list[Change] = []
     cost = 0.0
     for step in steps:
         chunk += step.changes
         cost += step.cost
-        if cost >= FACTS_AT_ONCE:
+        if cost >= FACTS_AT_ONCE or (cost >= FACTS_AT_ONCE / 4 and is_contended()):
             yield chunk
             chunk, cost = [], 0
     if chunk:

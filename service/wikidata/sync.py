@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -54,7 +55,7 @@ class Sync:
                 for _, entity, revision in batch:
                     if entity:
                         revisions[entity] = max(revision, revisions.get(entity, 0))
-                if self._insist(lambda changed=revisions: self._refresh(changed)):  # type: ignore[misc]
+                if self._insist(partial(self._refresh, revisions)):
                     self._save(batch[-1].position)
 
     def _start(self) -> Position:
@@ -74,9 +75,9 @@ class Sync:
         return start
 
     def _save(self, position: Position) -> None:
-        partial = self._file.with_name(self._file.name + ".partial")
-        partial.write_bytes(msgspec.json.encode(position))
-        partial.replace(self._file)
+        scratch = self._file.with_name(self._file.name + ".partial")
+        scratch.write_bytes(msgspec.json.encode(position))
+        scratch.replace(self._file)
 
     def _insist(self, action: Callable[[], None]) -> bool:
         while not self._stop.is_set():
