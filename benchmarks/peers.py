@@ -8,7 +8,10 @@ import torch
 from anyascii import anyascii
 from transformers import AutoModel, AutoTokenizer
 
+from models.pack import Base
 from models.text import relation_words
+from models.training.trainer import product_dtype
+from models.weights import load_t5
 
 UNKNOWN = "unknown"
 TUNED_FOLDER = "tuned-text"
@@ -28,22 +31,45 @@ def prompt(case: Case) -> str:
 class FactsAsText:
     """A T5 on CTranslate2 int8, reading the facts in its prompt."""
 
-    def __init__(self, model: str, work: Path, threads: int) -> None:
+    def __init__(
+        self, model: str, work: Path, threads: int, lanes: int = 1, batch_tokens: int = 2048, device: str = "cpu"
+    ) -> None:
+        """`lanes` batches run at once, each on `threads` threads."""
         import ctranslate2
 
         converted = work / f"ctranslate2-{Path(model).name}"
         if not converted.exists():
             ctranslate2.converters.TransformersConverter(model).convert(str(converted), quantization="int8")
         self._tokenizer = AutoTokenizer.from_pretrained(model).backend_tokenizer
-        self._translator = ctranslate2.Translator(str(converted), compute_type="int8", intra_threads=threads)
+        self._translator = ctranslate2.Translator(
+            str(converted), device, compute_type="int8", inter_threads=lanes, intra_threads=threads
+        )
+        self._batching = {"max_batch_size": batch_tokens, "batch_type": "tokens"}
 
     def answer(self, cases: Sequence[Case]) -> list[str | None]:
         sources = [self._tokenizer.encode(prompt(case)).tokens for case in cases]
         results = self._translator.translate_batch(
-            sources, beam_size=1, max_decoding_length=48, max_input_length=0, max_batch_size=2048, batch_type="tokens"
+            sources, beam_size=1, max_decoding_length=48, max_input_length=0, **self._batching
         )
         texts = [self._tokenizer.decoder.decode(result.hypotheses[0]) for result in results]
         return [None if text == UNKNOWN else text for text in texts]
+
+
+class TransformersText:
+    """The same on `transformers`, in bf16 where the hardware has it, and in batches of like length."""
+
+    def __init__(self, model: str, device: str) -> None:
+        self._tokenizer, self._batch = AutoTokenizer.from_pretrained(model), 128 if device == "cuda" else 8
+        self._model = load_t5(Base(model)).to(device, product_dtype(torch.device(device)))
+
+    def answer(self, cases: Sequence[Case]) -> list[str | None]:
+        prompts, said = sorted(map(prompt, cases), key=len), {}
+        for start in range(0, len(prompts), self._batch):
+            texts = prompts[start : start + self._batch]
+            batch = self._tokenizer(texts, padding=True, return_tensors="pt").to(self._model.device)
+            tokens = self._model.generate(**batch, max_new_tokens=48)
+            said.update(zip(texts, self._tokenizer.batch_decode(tokens, skip_special_tokens=True), strict=True))
+        return [said[prompt(case)] for case in cases]
 
 
 class NearestLabel:

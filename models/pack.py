@@ -59,6 +59,7 @@ class Method(msgspec.Struct, frozen=True):
     learning_rate: float = 0.25
     margin: float = 2.0  # training stops once every right token leads by this many logits
     recall: float = 1.0  # in this share of its drills
+    least_steps: int = 0
 
 
 class Manifest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):

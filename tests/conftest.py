@@ -24,6 +24,13 @@ def pack():
     return Pack.load(DEFAULT_PACK)
 
 
+@pytest.fixture(scope="session")
+def t5(pack):
+    from models.weights import load_t5  # torch is slow to import, and most tests need none
+
+    return load_t5(pack.manifest.base)
+
+
 @pytest.fixture
 def memory(tmp_path):
     with Memory(Settings(store=tmp_path / "store")) as opened:

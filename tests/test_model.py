@@ -17,7 +17,6 @@ from models.reader import Reader
 from models.spans import salient_spans
 from models.t5 import Decoder, Encoder, Projection, segment_mask
 from models.text import END, PAD, relation_words
-from models.weights import load_t5
 from service.settings import Settings
 
 FACTS = [("capital", "Berlin"), ("date of birth", "1867-11-07"), ("tolerance", "<2 mm"), ("owner", "Marn Holdings Ltd")]
@@ -27,11 +26,6 @@ QUESTIONS = [
     "What tolerance has part 7?",
     "Who owns the ferry?",
 ]
-
-
-@pytest.fixture(scope="module")
-def t5(pack):
-    return load_t5(pack.manifest.base)
 
 
 @pytest.fixture(scope="module")

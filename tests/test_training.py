@@ -89,6 +89,17 @@ def contents(settings):
         ]
 
 
+def test_the_trained_recipe_gives_a_pack_that_serves(other_pack, tmp_path):
+    data = other_pack.path.with_name("data")
+    assert (
+        main(f"train --kind trained --pack {other_pack.path} --data {data} --out {tmp_path}/kps --steps 3".split()) == 0
+    )
+    with Memory(Settings(store=tmp_path / "store", pack=str(tmp_path / "kps"), device="cpu-fp32")) as memory:
+        put(memory, "mill", "Old Mill", facts(owner="Ann"))
+        assert [hit.id for hit in memory.search("Old Mill", 5).entities] == ["mill"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["kps", "store"]
+
+
 def test_another_writer_is_refused_with_the_reason(store, other_pack):
     with pytest.raises(PackError, match=r"another writer.*kpserve upgrade"):
         Memory(Settings(store=store, pack=str(other_pack.path)))

@@ -113,7 +113,15 @@ class Lab:
 
         wanted = [e for e in dict.fromkeys(entities) if self.has_kp(e)]
         self.trained.update(wanted)
-        setting = fingerprint(options.model, injection, method, options.values, options.incoming, options.sentences)
+        setting = fingerprint(
+            options.model,
+            injection,
+            options.vectors,
+            options.epochs,
+            options.values,
+            options.incoming,
+            options.sentences,
+        )
         return train_resumably(fitter, wanted, task, self.bench.work / f"paper-{setting}")
 
     def has_kp(self, entity: str) -> bool:

@@ -86,7 +86,8 @@ class Fitter:
             shortlist, unfinished = self._check(learners), []
             for learner in learners:
                 learned = sum(lead > self.method.margin for lead in learner.leads) / len(learner.leads)
-                if learned >= self.method.recall or learner.steps >= self.method.steps:
+                is_done = learned >= self.method.recall and learner.steps >= self.method.least_steps
+                if is_done or learner.steps >= self.method.steps:
                     recall = sum(lead > 0 for lead in learner.leads) / len(learner.leads)
                     yield learner.number, Fitted(learner.vectors.clone(), recall, learner.steps)
                 else:

@@ -5,10 +5,11 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 import numpy as np
+from safetensors import safe_open
 
 from models.engines import Engine, Stage
 from models.key_vectors import unit
-from models.pack import Pack
+from models.pack import WRITER, Pack
 from models.reader import Decoded, Heard, Reader
 from models.searcher import Query
 from models.slots import KEY
@@ -22,6 +23,8 @@ class TrainedReader(Reader):
         super().__init__(engine, pack)
         self._keys: OrderedDict[int, np.ndarray] = OrderedDict()
         self._lock = threading.Lock()
+        with safe_open(pack.path / WRITER, "numpy") as writer:
+            self.centre, self._spread = (writer.get_tensor(name).astype(np.float32) for name in ("centre", "spread"))
 
     def query_keys(self, queries: Sequence[str]) -> np.ndarray:
         """Of the queries that KPs were trained on, which recur. -> [queries, KEY.width]"""
@@ -54,6 +57,13 @@ class TrainedReader(Reader):
         rows = list(range(len(kps)))
         decoded = dict(self.decode(Stage.RECITE, rows, [memory, segments, np.stack(keys)], 0, MAX_VALUE_TOKENS + 1))
         return [decoded[row] for row in rows]
+
+    def as_trained(self, kp: np.ndarray, key: np.ndarray) -> str:
+        """What the frozen decoder says to one of the KP's own queries, exactly as in training."""
+        memory = np.concatenate([kp, [key @ self._spread]])[None]
+        inputs = [memory, np.ones(memory.shape[:2], np.int64)]
+        [(_, decoded)] = self.decode(Stage.STOCK_DECODE, [0], inputs, 0, MAX_VALUE_TOKENS + 1)
+        return decoded.text
 
     def query(self, text: str) -> Query:
         tokens = np.array([self.vocabulary.search_tokens(text)])

@@ -30,6 +30,7 @@ from models.weights import as_file, check_unused, files_of, load_network, load_t
 log = logging.getLogger(__name__)
 STEPS, LEARNING_RATE, DECODER_RANK = 1200, 1e-3, 8
 QUERY_STRENGTH = 2.3  # against an encoder state; a weaker query is learned more slowly, a stronger one is brittle
+LEAST_STEPS = 12  # a KP that was learned in fewer is too faint for the tuned reader
 PROBED_ENTITIES = 48
 SEARCH_BATCH, SEARCH_SHARPNESS = 64, 25
 
@@ -83,7 +84,7 @@ def build_trained_pack(
         encoder_rank=drafted.manifest.encoder_rank,
         decoder_rank=DECODER_RANK,
         templates=drafted.manifest.templates | TEMPLATES,
-        method=Method(),
+        method=Method(least_steps=LEAST_STEPS),
         recipe={"steps": steps, "learning_rate": learning_rate},
     )
     corpus, t5 = read_corpus(data), load_t5(manifest.base)

@@ -6,7 +6,6 @@ from difflib import SequenceMatcher
 from itertools import islice
 
 import numpy as np
-from safetensors import safe_open
 
 from kpstore.changes import Sentence, Statement
 from kpstore.syllabus import taught
@@ -14,7 +13,7 @@ from kpstore.tables import Header, Side, key
 from kpstore.view import Group, View
 from models import raw
 from models.key_vectors import unit
-from models.pack import WRITER, Calibration
+from models.pack import Calibration
 from models.raw import Tensors
 from models.reader import Heard
 from models.searcher import Query
@@ -52,7 +51,7 @@ class Trained:
     def __init__(self, reader: TrainedReader) -> None:
         self.reader, self._templates = reader, reader.pack.manifest.templates
         self._decoding = reader.pack.manifest.decoding or Calibration()
-        self.centre = safe_open(reader.pack.path / WRITER, "numpy").get_tensor("centre").astype(np.float32)
+        self.centre = reader.centre
         self.key_width = 2 * len(self.centre)
 
     def warm_up(self) -> None:
@@ -99,7 +98,7 @@ class Trained:
         group = known[best][0]
         if probabilities[best] < WORTH_RECITING:
             return None
-        [(said, _)] = self.reader.recite([kp], [self.reader.refine(keys[best : best + 1])[0]])
+        said = self.reader.as_trained(kp, keys[best])
         vocabulary, facts = self.reader.vocabulary, islice(view.evidence(header, group), VALUES_MATCHED)
         stored = (vocabulary.decode(vocabulary.value(fact.answer, MAX_VALUE_TOKENS)) for fact in facts)
         if any(SequenceMatcher(None, said.lower(), text.lower()).ratio() >= LEAST_LIKENESS for text in stored):
