@@ -1,26 +1,25 @@
 """Decides which entities a question may be about: those given, linked, or found by KP search."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from kpstore.errors import NotFound
 from kpstore.tables import Header, Side, key
 from kpstore.view import View
 from models.reader import Heard
 from models.reasoning.local_graph import PLAIN_NAME
-from models.reasoning.parser import as_question
 from service.answering import Choice, Subject, choose
 from service.kinds import Kind
 from service.kp_space import KpSpace
 from service.linking.described import references, relative_clause, worth_searching
-from service.linking.linker import Candidate, find_candidates, named_best
+from service.linking.linker import NEGLIGIBLE, SURE_LINK, Candidate, find_candidates, named_best
 from service.linking.tagged import TaggedText
-from service.reasoning.anchors import around, around_name, likeliest_name
+from service.reasoning.anchors import around, around_name, likeliest_name, plainer
 from service.reasoning.chains import Reasoner
 from service.schemas import AnswerRequest, Knowledge
 
 MAX_SUBJECTS = 8
-NEGLIGIBLE = 7.0  # a candidate this many log-odds behind the best is not read
-SURE_LINK = 2.0  # below these log-odds, a multi-hop question is linked again
+SURELY_ONE_HOP = 0.99  # the pointer is never so sure of a question that has several
 CERTAIN = 30.0  # the log-odds of an entity that the caller gives
 BORNE_OUT = 3.0  # and of one whose facts fit the question's description
 EVEN_SCORE, ODDS_PER_SCORE = 0.35, 40.0  # turn a search score into log-odds
@@ -43,6 +42,7 @@ class Retriever:
     def __init__(self, kind: Kind, space: KpSpace) -> None:
         self._kind, self._reader, self._space = kind, kind.reader, space
         self._reasoner = Reasoner.of(kind.reader)
+        self._hear_again = lru_cache(maxsize=64)(lambda text: kind.reader.hear([text])[0])
 
     def _choose(
         self, view: View, tagged: TaggedText, heard: Heard, subjects: list[Subject], knowledge: Knowledge, least: float
@@ -50,8 +50,11 @@ class Retriever:
         if not subjects:
             return choose([], [], least)
         headers, question = [subject.header for subject in subjects], around_name(tagged, subjects)
+        if reworded := plainer(question):
+            question, heard = reworded, self._hear_again(reworded.about(PLAIN_NAME))
         pointed = self._kind.read(view, heard, headers, knowledge)
-        if not self._reasoner or not (readings := self._reasoner.readings(question)):
+        is_plain = pointed[0] is not None and pointed[0].probability > SURELY_ONE_HOP
+        if is_plain or not self._reasoner or not (readings := self._reasoner.readings(view, question, headers[0])):
             return choose(subjects, pointed, least)._replace(question=question)
         # A candidate that the question names elsewhere has no place in these readings.
         alike = [at for at, subject in enumerate(subjects) if subject.span == subjects[0].span]
@@ -70,7 +73,7 @@ class Retriever:
             subjects = _likeliest([Subject(header, (score - EVEN_SCORE) * ODDS_PER_SCORE) for header, score in hits])
         else:
             found = find_candidates(view, tagged, as_subject=True)
-            if found and found[0].odds < SURE_LINK:
+            if not found or found[0].odds < SURE_LINK:
                 found = self._link_first_hop(view, tagged, found) or found
             subjects = _likeliest([Subject(c.header, c.odds, (c.start, c.end)) for c in found[:MAX_SUBJECTS]])
             if found and found[0].odds > 0 and tagged.misses_part_of(found[0].start, found[0].end):
@@ -83,19 +86,16 @@ class Retriever:
 
     def _link_first_hop(self, view: View, tagged: TaggedText, found: list[Candidate]) -> list[Candidate]:
         """The tagger takes "the child of the child of X" for one name, but finds X in the first hop alone."""
-        name = likeliest_name(tagged, found)
-        readings = self._reasoner.readings(around(tagged.text, name.start, name.end)) if self._reasoner else []
-        if not readings or len(readings[0].hops) == 1:
+        if not self._reasoner or not (span := likeliest_name(tagged, found)):
             return []
-        hop = as_question(readings[0].hops[0], is_last=False)
-        text, span = hop.about(tagged.text[name.start : name.end]), (name.start, name.end)
+        if not (hop := self._reasoner.first_hop(around(tagged.text, *span))):
+            return []
+        text = hop.about(tagged.text[slice(*span)])
         again = find_candidates(view, TaggedText(text, self._reader.hear([text])[0]), as_subject=True)
-        if not again or (again[0].start, again[0].end) != (len(hop.before), len(text) - len(hop.after)):
+        name = (len(hop.before), len(text) - len(hop.after))
+        if not again or (again[0].start, again[0].end) != name or (found and found[0].odds > again[0].odds):
             return []
-        bearers = [
-            replace(c, start=span[0], end=span[1]) for c in again if (c.start, c.end) == (again[0].start, again[0].end)
-        ]
-        return bearers if again[0].odds > found[0].odds else []
+        return [replace(c, start=span[0], end=span[1]) for c in again if (c.start, c.end) == name]
 
     def _hear_with_name(self, tagged: TaggedText, start: int, end: int) -> Heard:
         return self._reader.hear([tagged.text[:start] + PLAIN_NAME + tagged.text[end:]])[0]

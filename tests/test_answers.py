@@ -14,6 +14,7 @@ from tests.helpers import ask, facts, patch, put
         ("When was Albert Einstein born?", "1879-03-14"),
         ("Who wrote Pride and Prejudice?", "Jane Austen"),
         ("What is the atomic number of mercury?", "80"),
+        ("Tell me about Germany.", "country in Central Europe"),
         ("Who is Marie Curie?", "Polish-French physicist and chemist"),
     ],
 )

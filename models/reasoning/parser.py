@@ -24,6 +24,8 @@ REACH = 16  # words further from the name than this share one position
 SPANS_TRIED, UNLIKELY_SPAN = 7, -6.0
 WORD = re.compile(r"['’]s\b|(?<=s)['’](?!\w)|\w+(?:-\w+)*|[,/(]")
 _POSSESSIVE = frozenset(["'s", "’s", "'", "’"])
+_KINDS = frozenset(["kind", "type", "sort"])
+_EMPTY = (FUNCTION_WORDS | _KINDS | {"name"}) - {"made", "written"}
 _OPENS_A_PHRASE = frozenset(["the", "a", "an", "of", "whoever", "someone", "somebody", "something"])
 
 
@@ -103,8 +105,10 @@ class Lexicon:
 
 def may_nest(left: Sequence[str], right: Sequence[str]) -> bool:
     """Most one-hop questions fail this test, and never reach the network."""
-    content = sum(word not in FUNCTION_WORDS and word[0].isalnum() for word in (*left, *right))
-    return content >= 2 and not (_OPENS_A_PHRASE.isdisjoint(left) and _POSSESSIVE.isdisjoint(right))
+    content = sum(word not in _EMPTY and word[0].isalnum() for word in (*left, *right))
+    openers = (word for before, word in pairwise(["", *left[:-1]]) if before not in _KINDS)
+    opens = "of" in left[-1:] or not (_OPENS_A_PHRASE.isdisjoint(openers) and _POSSESSIVE.isdisjoint(right))
+    return content >= 2 and opens
 
 
 def _chains(scores: np.ndarray) -> list[tuple[float, list[tuple[int, int]]]]:

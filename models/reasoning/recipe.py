@@ -29,7 +29,7 @@ from models.training.trainer import optimise, product_dtype
 from models.weights import load_t5
 
 log = logging.getLogger(__name__)
-STEPS = 6000
+STEPS = 7000
 QUESTIONS_A_STEP, GRAPHS_A_STEP = 64, 32
 HOP_COUNTS = [1, 2, 3, 4, 5]
 HOP_WEIGHTS = [
@@ -85,9 +85,8 @@ def train_parser(book: Phrasebook, vocabulary: Vocabulary, embeddings: Tensor, s
         columns, names = torch.arange(tokens.shape[1]), torch.tensor([[name] for _, name, _ in drawn])
         real = columns < torch.tensor([[len(own)] for own, _, _ in drawn])
         tokens[(torch.rand(real.shape) < WORD_DROPOUT) & (columns != names)] = END
-        with torch.autocast("cpu", enabled=product_dtype(CPU) is torch.bfloat16):
-            words = functional.dropout((embeddings[tokens] @ head.weights["narrow"]).flatten(2), 0.1)
-            scores = span_scores(torch, head.weights, words, columns - names, real.float()).float()
+        words = functional.dropout((embeddings[tokens] @ head.weights["narrow"]).flatten(2), 0.1)
+        scores = span_scores(torch, head.weights, words, columns - names, real.float())
         rows = torch.tensor([row for row, (_, _, spans) in enumerate(drawn) for _ in spans], dtype=torch.long)
         right = scores[rows, *torch.cat([spans for _, _, spans in drawn]).T]
         return (log_partition(scores).sum() - right.sum()) / len(drawn)
@@ -130,5 +129,5 @@ def train_paths(pack: Pack, data: Path, steps: int = STEPS) -> dict[str, bytes]:
     torch.manual_seed(0)
     corpus, embeddings = read_corpus(data), load_t5(pack.manifest.base).shared.weight.detach()
     weights = train_parser(Phrasebook(corpus, corpus.train), pack.vocabulary(), embeddings, steps)
-    weights |= train_graph_network(graph_lessons(pack, corpus, 16 + steps), 1 + steps // 6)
+    weights |= train_graph_network(graph_lessons(pack, corpus, 16 + steps * 5 // 7), 1 + steps // 9)
     return {FILE: safetensors.numpy.save(weights)}

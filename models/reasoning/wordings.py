@@ -17,10 +17,14 @@ from models.training.corpus import DESCRIPTION, Corpus, Predicate, Split
 _FRAMES = [
     "what is {}?", "who is {}?", "what is the name of {}?", "what is the name of {}?", "name {}", "who was {}?",
     "can you tell me {}?", "which {k} is {}?", "what {k} is {}?", "what is {} called?", "which {k} serves as {}?",
-    "what {k} was {}?", "who is currently {}?", "where is {}?", "{}", "what is {}'s name?", "do you know {}?",
-    "which {k} is considered {}?", "{} is what?", "{} is which {k}?", "identify {}", "what is the location of {}?",
-    "in which {k} is {} located?", "where is {} located?",
+    "what {k} was {}?", "who is currently {}?", "{}", "what is {}'s name?", "do you know {}?",
+    "which {k} is considered {}?", "{} is what?", "{} is which {k}?", "identify {}",
 ]  # fmt: skip
+# These add none only to a phrase that is a place already.
+_PLACE_FRAMES = ["where is {}?", "where is {} located?", "in which city is {} located?", "where was {}?"]
+_PLACE_PHRASE = re.compile(
+    r"(?:the |\{\}'s )(?:\w+ ){0,2}?(?:\w*place|location|headquarters|address|site|seat|base)\b(?! wh| that)"
+)
 # These too are model-written. They suit many relations, and mostly close with a verb, where phrases are hard to end.
 _LOOSE_PHRASES = [
     "the {k} where {} is located", "the {k} where {} is based", "the {k} in which {} is situated",
@@ -28,7 +32,7 @@ _LOOSE_PHRASES = [
     "the {k} that {} is associated with", "the {k} with which {} is affiliated", "the {k} that {} belongs to",
     "the {k} to which {} belongs", "the {k} that {} is a member of", "the {k} of which {} is a part",
     "the {k} where {} has a {r}", "the {k} in which {} holds {r}", "the {k} known for {}", "the {k} that is home to {}",
-    "the {k} where the {r} of {} is located", "the {k} that {} is known for", "the {k} where {} {v}",
+    "the {k} where the headquarters of {} is located", "the {k} that {} is known for", "the {k} where {} {v}",
     "the {k} where {} was {p}", "the {k} in which {} was {p}", "the {k} {p} by {}", "the {k} that {p} {}",
     "the {k} who {p} {}", "the {k} by which {} was {p}", "the {k} from which {} {v}", "the {k} {p} in {}",
     "the {k} that {} {v} for", "the {k} in charge of {}", "the {k} that {} {v} in", "the {k} {} {v}",
@@ -39,6 +43,7 @@ _LOOSE_QUESTIONS = [
     "what {k} is {p} in {}?", "which {k} was {p} by {}?", "what is the {k} where {} was {p}?", "who {v} {}?",
     "what {k} is {} associated with?", "what is the {k} in which {} {v}?", "to which {k} does {} belong?",
     "which {k} is home to {}?", "who holds the position of {r} in {}?", "which {k} was {} {p} in?",
+    "where is {} located?", "where is {} based?", "where is {}?", "what is the location of {}?", "who {v} {}?",
 ]  # fmt: skip
 _PADDINGS = ["the {k} that is {}", "the person who is {}", "the {k} which was {}", "the {k} that serves as {}"]
 _PLACES = ["country", "country", "city", "continent", "region", "place", "state"]
@@ -135,8 +140,9 @@ class Phrasebook:
 
     def question(self, wordings: Wordings, rng: Random) -> Hop:
         if wordings.phrases and rng.random() < 0.3:
-            frame = rng.choice(_FRAMES).replace("{k}", rng.choice(wordings.kinds))
-            return as_hop(frame).around(self.phrase(wordings, rng))
+            phrase = self.phrase(wordings, rng)
+            frames = _FRAMES + _PLACE_FRAMES * 5 * bool(_PLACE_PHRASE.match(phrase.about("{}")))
+            return as_hop(rng.choice(frames).replace("{k}", rng.choice(wordings.kinds))).around(phrase)
         return as_hop(variety.reword(rng.choice(wordings.questions), rng))
 
     def _any(self, rng: Random, private: list[Wordings], public_share: float) -> Wordings:

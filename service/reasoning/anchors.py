@@ -11,6 +11,8 @@ from service.linking.tagged import TaggedText
 
 _QUOTES = '"“”«»'
 _OWNER, _PRONOUN = re.compile(r"\b(?:its|his|her|their)(?= \w)", re.I), re.compile(r"\b(?:it|he|she|him|her)\b", re.I)
+_WHAT_IS = re.compile(r"(?:(?:who|what)(?:['’]s| is| was| are| were)|(?:tell me )?about|describe)(?: the| an?)?", re.I)
+_NAME_OF = re.compile(r"(['’]s? .+)['’]s name\W*", re.I)
 
 
 def _spelled(tagged: TaggedText, subjects: Sequence[Subject]) -> tuple[int, int] | None:
@@ -40,11 +42,20 @@ def around_name(tagged: TaggedText, subjects: Sequence[Subject]) -> Hop:
     return around(text, *span or (len(text), len(text)))
 
 
-def likeliest_name(tagged: TaggedText, found: Sequence[Candidate]) -> Candidate:
-    """Where the linker is unsure. In a long question, capitals say more than the tagger does."""
+def plainer(question: Hop) -> Hop | None:
+    """Another wording, for two kinds of question that the reader is unsure of."""
+    if not question.after.strip(" ?.!") and _WHAT_IS.fullmatch(question.before.strip()):
+        return Hop("What is the description of ", "?")
+    named = _NAME_OF.fullmatch(question.after)
+    return Hop(question.before, named[1] + "?") if named else None
 
-    def is_marked(candidate: Candidate) -> bool:
-        inside = (at for at, word in enumerate(tagged.words) if at and candidate.start <= word.start < candidate.end)
-        return any(map(tagged.is_name_like, inside))
 
-    return max(found, key=lambda candidate: (is_marked(candidate), candidate.features.tagged > 0, candidate.odds))
+def likeliest_name(tagged: TaggedText, found: Sequence[Candidate]) -> tuple[int, int] | None:
+    """Where the linker is unsure. In a long question, capitals and digits say more than the tagger does."""
+    marked = [at for at in range(1, len(tagged.words)) if tagged.is_name_like(at) and tagged.surface(at, at + 1) != "I"]
+    starts = [tagged.words[at].start for at in marked]
+    if marked:
+        holding = (c for c in found if any(c.start <= start < c.end for start in starts))
+        return next(((c.start, c.end) for c in holding), tagged.span(marked[0], marked[-1] + 1))
+    best = max(found, key=lambda candidate: (candidate.features.tagged > 0, candidate.odds), default=None)
+    return (best.start, best.end) if best else None

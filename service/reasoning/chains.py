@@ -18,7 +18,7 @@ from models.spans import FUNCTION_WORDS
 from service.answering import Step
 from service.kinds import Pointed
 from service.kinds.drafted import VALUES_READ
-from service.reasoning.links import Links, area_named, relation_name
+from service.reasoning.links import Links, area_named, only_names, relation_name
 from service.schemas import Knowledge
 
 READINGS, UNLIKELY_READING = 4, 0.02
@@ -79,9 +79,17 @@ class Reasoner:
         weights = reader.pack.tensors(arrays.FILE)
         return cls(reader, weights) if weights else None
 
-    def readings(self, question: Hop) -> list[Reading]:
-        """None where the question is plainly one hop."""
-        readings = self._parser.readings(question, UNLIKELY_READING)[:READINGS]
+    def first_hop(self, question: Hop) -> Hop | None:
+        """As a question of its own, if there seem to be several."""
+        [(_, hops)] = self._parser.readings(question, least=1)
+        return as_question(hops[0], is_last=False) if len(hops) > 1 else None
+
+    def readings(self, view: View, question: Hop, subject: Header) -> list[Reading]:
+        """Empty where the question is plainly one hop."""
+        readings = []
+        for probability, hops in self._parser.readings(question, UNLIKELY_READING)[:READINGS]:
+            merges = len(hops) > 1 and only_names(view, hops[0], key(subject.id))
+            readings.append(Reading(probability, [hops[1].around(hops[0]), *hops[2:]] if merges else hops))
         return readings if any(len(reading.hops) > 1 for reading in readings) else []
 
     def follow(
@@ -114,7 +122,8 @@ class Reasoner:
                 chains.append(Chain(pointed))
                 continue
             whole = [_Followed(Chain(pointed), _weight(r, sure)) for r in readings if len(r.hops) == 1]
-            chains.append(_likeliest(followed + whole))
+            is_one_hop = sum(weight for _, weight in whole) > sum(weight for _, weight in followed)
+            chains.append(Chain(pointed) if is_one_hop else _likeliest(followed + whole))
         return chains
 
     def _paths(self, links: Links, reading: Reading, starts: list[bytes], hops: list[Heard]) -> list[_Followed]:

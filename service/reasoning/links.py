@@ -12,8 +12,9 @@ from models.reasoning.parser import Hop
 from models.text import relation_words
 from service.kinds.drafted import VALUES_READ
 
-_AREA = r"(country|continent|state|province|region|county|district|city|town)"
+_AREA = r"(country|continent|state|province|region|county|district|island|city|town|village)"
 _AREA_NAMED = re.compile(rf"^(?:the|a) {_AREA}\b|\b(?:what|which) {_AREA}\b", re.IGNORECASE)
+_AREA_OF = re.compile(rf"the {_AREA} of (?:the )?_", re.IGNORECASE)
 
 
 def relation_name(view: View, group: Group) -> str:
@@ -31,6 +32,13 @@ def area_named(hop: Hop) -> str | None:
     """The kind of place that a hop asks for, as in "the country where _ was born"."""
     match = _AREA_NAMED.search(hop.before.strip())
     return (match[1] or match[2]).lower() if match else None
+
+
+def only_names(view: View, hop: Hop, entity: bytes) -> bool:
+    """Whether the hop is like "the city of Paris", and not like "the country of Paris"."""
+    if not (match := _AREA_OF.fullmatch(hop.about("_").strip())):
+        return False
+    return not any(relation_name(view, own).startswith(match[1].lower()) for own in view.kp(entity, 1, [Side.OWN]))
 
 
 def entity_called(view: View, text: str) -> bytes | None:
