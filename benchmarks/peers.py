@@ -63,7 +63,7 @@ class TransformersText:
         self._model = load_t5(Base(model)).to(device, product_dtype(torch.device(device)))
 
     def answer(self, cases: Sequence[Case]) -> list[str | None]:
-        prompts, said = sorted(map(prompt, cases), key=len), {}
+        prompts, said = sorted(map(prompt, cases), key=len), dict[str, str]()
         for start in range(0, len(prompts), self._batch):
             texts = prompts[start : start + self._batch]
             batch = self._tokenizer(texts, padding=True, return_tensors="pt").to(self._model.device)

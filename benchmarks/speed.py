@@ -72,19 +72,20 @@ def _one_request(port: int, knowledge: str, cases: Sequence[Case]) -> list[str |
     return [reply["answer"] for reply in Client(port).call("POST", "/answers", {"requests": requests})["replies"]]
 
 
-def _throughput(port: int, peers: dict[str, Answering], cases: list[Case]) -> float:
+def _throughput(port: int, peers: dict[str, Answering], cases: list[Case], rounds: int) -> float:
     """The server keeps no cache of questions or answers. -> its best rate"""
     ours = {f"{CLIENTS} clients: {mode}": partial(_many_clients, port, mode) for mode in MODES}
     ours |= {f"/answers: {mode}": partial(_one_request, port, mode) for mode in MODES}
     times: dict[str, list[float]] = {name: [] for name in [*peers, *ours]}
     for name, peer in peers.items():
-        times[name].append(milliseconds(peer, cases))
+        peer(cases[::10])
+        times[name] += [milliseconds(peer, cases) for _ in range(rounds)]
         for own, run in ours.items():
             times[own] += [milliseconds(run, cases) for _ in range(2)]
     rates = {name: 1000 * len(cases) / median(own) for name, own in times.items()}
     for name, rate in rates.items():
         show(f"all at once: {name}", f"{rate:.0f} /s", *(f"{rate / rates[peer]:.1f}x {peer[6:]}" for peer in peers))
-    return max(rates.values())
+    return max(rates[own] for own in ours)
 
 
 def _against_the_limits(pack: Pack, cases: list[Case], threads: int, latency: float, rate: float) -> None:
@@ -148,7 +149,7 @@ def write_times(client: Client, graph: Graph, facts: int, rounds: int) -> tuple[
 
 
 def main() -> None:
-    bench, given = Bench.from_arguments(__doc__, chart="")
+    bench, given = Bench.from_arguments(__doc__, chart="", rounds=1)
     graph, settings, pack = Graph(bench), bench.settings(bench.work), Pack.load(bench.pack)
     model, threads, device = pack.manifest.base.model, settings.threads, torch_device(settings.device)
     cases = [Case(e.question, graph.label(e.entity or ""), graph.spelled(e.entity or "")) for e in graph.rich]
@@ -172,7 +173,7 @@ def main() -> None:
             for tokens in (512, 2048 if device == "cpu" else 65_536)
         ]
         batched = {CTRANSLATE2: _best_settings(tried, cases[:48]), TRANSFORMERS: peers[TRANSFORMERS]}
-        rate = _throughput(server.port, batched, cases)
+        rate = _throughput(server.port, batched, cases, given.rounds)
         _large_subject(Client(server.port), graph)
         for facts, rounds in ((20, WRITES), (500, 5)):
             puts, patches = write_times(Client(server.port), graph, facts, rounds)

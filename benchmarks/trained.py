@@ -1,8 +1,8 @@
 """Writing time, bytes and accuracy of trained and drafted KPs, on the same records: the rich `valid` subjects."""
 
 from dataclasses import replace
-from pathlib import Path
 from statistics import mean
+from typing import Any
 
 import msgspec
 
@@ -18,7 +18,7 @@ from service.memory import Memory
 from service.scoring import evaluate, percent
 
 TRAINED = "trained-small"
-PRIVATE_ENTITIES = 40
+PRIVATE_ENTITIES, TIMED_ONE_IN = 40, 13
 
 
 def with_vectors(bench: Bench, vectors: int) -> str:
@@ -37,18 +37,23 @@ def in_words(graph: Graph, example: Example) -> Example:
     return example.model_copy(update={"relation": relation, "answers": list(map(graph.label, example.answers))})
 
 
-def rich_store(bench: Bench, graph: Graph, name: str) -> Path:
-    rows = [graph.as_text_entity(subject) for subject in sorted({example.entity or "" for example in graph.rich})]
+def _rows(graph: Graph) -> list[dict[str, Any]]:
+    return [graph.as_text_entity(subject) for subject in sorted({example.entity or "" for example in graph.rich})]
 
-    def fill(memory: Memory) -> None:
-        show(f"{name}: writing", f"{milliseconds(import_rows, memory, rows) / len(rows):.0f} ms an entity")
 
-    return bench.kept_store(f"rich-{name}", fill)
+def writing_time(bench: Bench, graph: Graph, name: str) -> None:
+    first, *rows = _rows(graph)[::TIMED_ONE_IN]
+    with bench.scratch_store([first]) as memory:  # which loads the writer
+        show(
+            f"{name}: an import of {len(rows)}",
+            f"{milliseconds(import_rows, memory, rows) / len(rows):.0f} ms an entity",
+        )
 
 
 def measure(bench: Bench, graph: Graph, name: str) -> None:
     examples = [in_words(graph, example) for example in graph.rich]
-    with Memory(bench.settings(rich_store(bench, graph, name))) as memory:
+    store = bench.kept_store(f"rich-{name}", lambda memory: import_rows(memory, _rows(graph)))
+    with Memory(bench.settings(store)) as memory:
         with memory.store.read() as view:
             show(
                 f"{name}: bytes an entity",
@@ -71,16 +76,17 @@ def private(bench: Bench, name: str) -> None:
 
 
 def main() -> None:
-    bench, given = Bench.from_arguments(__doc__, parts="drafted,trained,private,one-vector")
+    bench, given = Bench.from_arguments(__doc__, packs="drafted,trained,one-vector", parts="time,rich,private")
     graph, parts = Graph(bench), given.parts.split(",")
-    if "drafted" in parts:
-        measure(bench, graph, "drafted")
-    if "trained" in parts:
-        measure(replace(bench, pack=TRAINED), graph, "trained")
-    if "private" in parts:
-        private(replace(bench, pack=TRAINED), "trained")
-    if "one-vector" in parts:
-        measure(replace(bench, pack=with_vectors(bench, 1)), graph, "one-vector")
+    packs = {"drafted": bench.pack, "trained": TRAINED, "one-vector": with_vectors(bench, 1)}
+    for name in given.packs.split(","):
+        own = replace(bench, pack=packs[name])
+        if "time" in parts:
+            writing_time(own, graph, name)
+        if "rich" in parts:
+            measure(own, graph, name)
+        if "private" in parts:
+            private(own, name)
 
 
 if __name__ == "__main__":

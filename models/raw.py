@@ -13,7 +13,7 @@ from models.slots import CUE, KEY, VALUE
 from models.text import CUE_TOKENS, MAX_VALUE_TOKENS
 
 Tensors = dict[str, np.ndarray]
-MOST_DRAFTS = 2000  # in one upload
+MOST_DRAFTS, MOST_VALUE_SLOTS = 1500, 6000  # in one upload, so that it fits a line of an export
 
 
 def save(tensors: Tensors, writer: str) -> bytes:
@@ -23,7 +23,7 @@ def save(tensors: Tensors, writer: str) -> bytes:
 def load(data: bytes, writer: str) -> Tensors:
     try:
         tensors: Tensors = safetensors.numpy.load(data)
-    except (safetensors.SafetensorError, KeyError, TypeError) as error:
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise BadVectors(f"This is not a safetensors file of float32, float16 and integer tensors ({error})") from error
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     if (named := (header.get("__metadata__") or {}).get("writer")) != writer:
@@ -75,6 +75,8 @@ def to_drafts(tensors: Tensors) -> list[list[bytes]]:
     keys = KEY.pack(checked(tensors, "keys", range(1, MOST_DRAFTS + 1), KEY.width))
     cue_counts = _counts(tensors, "cue_counts", len(keys), range(1, CUE_TOKENS + 1))
     value_counts = _counts(tensors, "value_counts", len(keys), range(1, MAX_VALUE_TOKENS + 1))
+    if sum(value_counts) > MOST_VALUE_SLOTS:
+        raise BadVectors(f"`values` may hold {MOST_VALUE_SLOTS:,} slots at most")
     relations = _counts(tensors, "relations", len(keys), range(len(keys)))
     cues = np.split(CUE.pack(checked(tensors, "cues", sum(cue_counts), CUE.width)), np.cumsum(cue_counts))
     values = np.split(VALUE.pack(checked(tensors, "values", sum(value_counts), VALUE.width)), np.cumsum(value_counts))

@@ -73,7 +73,7 @@ class Vocabulary:
             Role.INVERSE: self.encode("a" + templates["after_inverse"])[1:],
         }
         self._cut_mark = self.encode(templates["cut"])
-        self.mask: int = self._tokenizer.token_to_id("<extra_id_0>")
+        [self.mask] = self._tokenizer.encode("<extra_id_0>", add_special_tokens=False).ids
 
     def encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(fold(text), add_special_tokens=False).ids

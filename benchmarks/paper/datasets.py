@@ -44,7 +44,7 @@ def trivia_qa(path: Path) -> list[Item]:
             items.append(Item(row["Question"], [row["Answer"]["Value"], *row["Answer"]["Aliases"]]))
         if "Data" not in document:
             answers = document.get("golden_answers") or document.get("answers") or document["answer"]
-            items.append(Item(document["question"], answers))
+            items.append(Item(document["question"], [answers] if isinstance(answers, str) else answers))
     return items
 
 

@@ -129,6 +129,8 @@ class Lab:
 
     def linked(self, items: Sequence[Item]) -> list[Item]:
         """Gives each item that lacks gold links the entities that kpserve's linker finds in it."""
+        if all(item.entities is not None for item in items):
+            return list(items)
         with Memory(self.bench.settings(self.graph.whole_store())) as memory:
 
             def links(item: Item) -> list[str]:

@@ -73,9 +73,11 @@ def neighbours(lab: Lab) -> None:
     points = TSNE(metric="cosine", perplexity=min(30, len(keys) - 1), random_state=0).fit_transform(keys.cpu().numpy())
     figure = Figure(figsize=(8, 6))
     axes = figure.subplots()
-    axes.scatter(*points.T, s=8, color="lightgrey")
+    x, y = points.T
+    axes.scatter(x, y, s=8, color="lightgrey")
     for kind, _ in Counter(kind for entity in entities for kind in types[entity]).most_common(TYPES_SHOWN):
-        axes.scatter(*points[[kind in types[entity] for entity in entities]].T, s=12, label=graph.label(kind))
+        shown = [kind in types[entity] for entity in entities]
+        axes.scatter(x[shown], y[shown], s=12, label=graph.label(kind))
     axes.legend()
     figure.savefig(lab.bench.work / "paper-tsne.png")
     print(f"    The plot is {lab.bench.work / 'paper-tsne.png'}.")

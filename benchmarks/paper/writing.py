@@ -1,10 +1,11 @@
 """How fast a KP is trained: against a plain `transformers` loop, and from a draft in place of word embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from functools import partial
 from statistics import mean
 from time import perf_counter
+from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
@@ -24,7 +25,7 @@ RECALL = 0.9
 PLAIN_RATE = 0.25  # of Adam, in units of the prompt's scale: the best of 0.1, 0.25 and 0.6
 
 
-def _plain_loop(lab: Lab, masker: Masker, texts: Sequence[Masked], dtype: torch.dtype, t5: torch.nn.Module) -> float:
+def _plain_loop(lab: Lab, masker: Masker, texts: Sequence[Masked], dtype: torch.dtype, t5: Any) -> float:
     """One entity's triples in one padded batch, with Adam, until it recalls enough of them. -> its recall"""
     sources, targets = zip(*map(masker.tokens, texts), strict=True)
     tokens, labels = (
@@ -34,13 +35,11 @@ def _plain_loop(lab: Lab, masker: Masker, texts: Sequence[Masked], dtype: torch.
     prompt = masker.start.clone().requires_grad_()
     optimiser = torch.optim.Adam([prompt], PLAIN_RATE * masker.scale, betas=(0.8, 0.95))
     mask = torch.cat([tokens.new_ones(len(tokens), len(prompt)), tokens > 0], 1)
+    at_encoder = lab.options.injection == "encoder"
+    inputs = t5.shared(tokens) if at_encoder else t5.encoder(tokens, tokens > 0).last_hidden_state
     for _ in range(lab.options.epochs + 1):
-        prompts = prompt.to(dtype).expand(len(tokens), -1, -1)
-        if lab.options.injection == "encoder":
-            given = {"inputs_embeds": torch.cat([prompts, t5.shared(tokens)], 1)}  # type: ignore[operator]
-        else:
-            states = t5.encoder(tokens, tokens > 0).last_hidden_state  # type: ignore[operator]
-            given = {"encoder_outputs": (torch.cat([prompts, states], 1),)}  # type: ignore[dict-item]
+        joined = torch.cat([prompt.to(dtype).expand(len(tokens), -1, -1), inputs], 1)
+        given: dict[str, Any] = {"inputs_embeds": joined} if at_encoder else {"encoder_outputs": (joined,)}
         output = t5(**given, attention_mask=mask, labels=labels, use_cache=False)
         recall = float(((output.logits.argmax(-1) == labels) | (labels < 0)).all(1).float().mean())
         if recall >= RECALL:
@@ -51,7 +50,7 @@ def _plain_loop(lab: Lab, masker: Masker, texts: Sequence[Masked], dtype: torch.
     return recall
 
 
-def _timed(title: str, fitter: Fitter, tasks: "map[Task]") -> float:
+def _timed(title: str, fitter: Fitter, tasks: Iterable[Task]) -> float:
     started = perf_counter()
     fitted = [kp for _, kp in fitter.fit(tasks)]
     seconds = (perf_counter() - started) / len(fitted)

@@ -28,6 +28,7 @@ class Stage(StrEnum):
     STOCK_DECODE = "stock_decode"
 
 
+_STOCK: dict[Stage, list[str]] = {Stage.STOCK_ENCODE: [], Stage.STOCK_DECODE: []}
 _DRAFTED = {
     Stage.WRITE: [WRITER],
     Stage.LISTEN: [READER],
@@ -42,10 +43,7 @@ _TRAINED = {Stage.LISTEN: [WRITER], Stage.REFINE: [READER], Stage.RECITE: [WRITE
 def stages_of(pack: Pack) -> dict[Stage, list[str]]:
     """Those that the pack can run, each with the hashes of its weights."""
     hashes = pack.manifest.sha256
-    files = (_TRAINED if pack.trains else _DRAFTED) | {
-        Stage.STOCK_ENCODE: [],
-        Stage.STOCK_DECODE: [],
-    }
+    files = (_TRAINED if pack.trains else _DRAFTED) | _STOCK
     return {stage: [hashes[file] for file in own] for stage, own in files.items() if set(own) <= hashes.keys()}
 
 

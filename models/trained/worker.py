@@ -6,7 +6,6 @@ import signal
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,10 +60,10 @@ class TrainingWorker:
         self._pool: ProcessPoolExecutor | None = None
 
     def train(self, syllabi: "Sequence[Syllabus]") -> list[bytes]:
-        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin)
+        pool = self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin)
         try:
-            return self._pool.submit(_train, *self._setup, syllabi).result()
-        except (BrokenProcessPool, RuntimeError) as error:
+            return pool.submit(_train, *self._setup, syllabi).result()
+        except (RuntimeError, MemoryError) as error:  # a process that died is among the first
             self.close()
             cause = str(error).split("\n")[0]
             raise TrainingError(f"Training a KP failed, and nothing was changed. Is memory short? ({cause})") from error
@@ -72,4 +71,4 @@ class TrainingWorker:
     def close(self) -> None:
         pool, self._pool = self._pool, None
         if pool:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False)  # it ends once its work is done

@@ -84,7 +84,9 @@ class Member:
 
     def _append_and_await(self, entry: Entry) -> list[Applied]:
         data, largest = entries.encode(entry), self._journal.largest_entry
-        if len(data) > largest and len(data := entries.encode(entry._replace(drafts=None))) > largest:
+        if len(data) > largest and not self._store.trains:  # training on each server would give each its own KPs
+            data = entries.encode(entry._replace(drafts=None))
+        if len(data) > largest:
             raise TooLarge(f"The change takes {len(data):,} bytes, above NATS's max_payload. Split it, or raise that.")
         outcome = self._outcomes[entry.id] = Future()
         deadline = time.monotonic() + APPEND_SECONDS
