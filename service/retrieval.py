@@ -81,7 +81,8 @@ class Retriever:
                 heard = self._hear_with_name(tagged, found[0].start, found[0].end)
         choice = self._choose(view, tagged, heard, subjects, request.knowledge, least)
         if request.retrieval == "auto" and not request.entities and _linking_failed(tagged, choice):
-            return self._by_description(view, tagged, request.knowledge, least) or choice
+            named = choice.ranked[0][0].header if choice.ranked else None
+            return self._by_description(view, tagged, named, request.knowledge, least) or choice
         return choice
 
     def _link_first_hop(self, view: View, tagged: TaggedText, found: list[Candidate]) -> list[Candidate]:
@@ -100,8 +101,12 @@ class Retriever:
     def _hear_with_name(self, tagged: TaggedText, start: int, end: int) -> Heard:
         return self._reader.hear([tagged.text[:start] + PLAIN_NAME + tagged.text[end:]])[0]
 
-    def _by_description(self, view: View, tagged: TaggedText, knowledge: Knowledge, least: float) -> Choice | None:
-        fitting = references(view, tagged, [hit.header for hit in self._space.search(view, tagged.text, MAX_SUBJECTS)])
+    def _by_description(
+        self, view: View, tagged: TaggedText, named: Header | None, knowledge: Knowledge, least: float
+    ) -> Choice | None:
+        """`named` is an entity in the description: "the team that owns X" is never X."""
+        hits = [hit.header for hit in self._space.search(view, tagged.text, MAX_SUBJECTS) if hit.header != named]
+        fitting = references(view, tagged, hits)
         if not fitting:
             return None
         start, end = tagged.span(fitting[0].first, fitting[0].last)

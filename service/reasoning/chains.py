@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kpstore.tables import Header, key
-from kpstore.view import View
+from kpstore.tables import Header, Side, key
+from kpstore.view import Group, View
 from models.reader import Heard, Reader
 from models.reasoning import arrays
 from models.reasoning.graph_network import as_arrays, best_paths, edge_logits
@@ -17,7 +17,7 @@ from models.reasoning.parser import Hop, Parser, Reading, as_question
 from models.spans import FUNCTION_WORDS
 from service.answering import Step
 from service.kinds import Pointed
-from service.kinds.drafted import VALUES_READ
+from service.kinds.drafted import VALUES_READ, point
 from service.reasoning.links import Links, area_named, only_names, relation_name
 from service.schemas import Knowledge
 
@@ -32,6 +32,10 @@ class Chain(NamedTuple):
     pointed: Pointed | None  # the last relation, with the probability of the whole chain
     steps: Sequence[Step] = ()  # empty where the question is best read as one hop
 
+    @property
+    def succeeds(self) -> bool:
+        return self.pointed is not None and self.pointed.probability > 0.5
+
 
 class _Followed(NamedTuple):
     """One reading, from one subject."""
@@ -44,14 +48,16 @@ def _weight(reading: Reading, found: float) -> float:
     return float(reading.probability * IF_FOUND**found * IF_NOT_FOUND ** (len(reading.hops) - found))
 
 
-def _stems(text: str) -> set[str]:
-    return {word[:_STEM] for word in re.findall(r"\w+", text.lower()) if word not in FUNCTION_WORDS}
+def _content(text: str) -> list[str]:
+    return [word for word in re.findall(r"\w+", text.lower()) if word not in FUNCTION_WORDS]
 
 
 def _names_every_hop(relation: str, reading: Reading) -> bool:
     """As a column "owner email" does in "What is the email of the owner of _?"."""
-    stems = [_stems(relation) & _stems(hop.about(" ")) for hop in reading.hops]
-    return all(stems) and len(set().union(*stems)) >= len(stems)
+    name, *inner, last = (
+        {word[:_STEM] for word in _content(text)} for text in [relation, *(h.about(" ") for h in reading.hops)]
+    )
+    return all(stems and stems <= name for stems in inner) and bool(name.intersection(last).difference(*inner))
 
 
 def _likeliest(followed: Sequence[_Followed]) -> Chain:
@@ -113,18 +119,25 @@ class Reasoner:
             if new := list(dict.fromkeys(text for text in texts if text not in heard)):
                 heard.update(zip(new, hear_hops(self._reader, new), strict=True))
             found.append(self._paths(links, reading, starts, [heard[text] for text in texts]))
-            if any(chain.pointed and chain.pointed.probability > 0.5 for chain, _ in found[-1]):
+            if any(chain.succeeds for chain, _ in found[-1]):
                 enough = max(enough, OUTWEIGHED * reading.probability)
         chains = []
-        for pointed, *followed in zip(one_hop, *found, strict=True):
+        for start, pointed, *followed in zip(starts, one_hop, *found, strict=True):
             sure = pointed.probability if pointed else 0.0
-            if pointed and sure > 0.5 and _names_every_hop(relation_name(view, pointed.group), nested[0]):
-                chains.append(Chain(pointed))
-                continue
             whole = [_Followed(Chain(pointed), _weight(r, sure)) for r in readings if len(r.hops) == 1]
             is_one_hop = sum(weight for _, weight in whole) > sum(weight for _, weight in followed)
-            chains.append(Chain(pointed) if is_one_hop else _likeliest(followed + whole))
+            chain = Chain(pointed) if is_one_hop else _likeliest(followed + whole)
+            chains.append(chain if chain.succeeds else self._column(view, links.relations(start), nested[0]) or chain)
         return chains
+
+    def _column(self, view: View, kp: list[Group], reading: Reading) -> Chain | None:
+        """A flat table holds the whole chain as one relation."""
+        columns = [g for g in kp if g.side is Side.OWN and _names_every_hop(relation_name(view, g), reading)]
+        if not columns:
+            return None
+        words = " ".join(word for hop in reading.hops for word in _content(hop.about(" ")))
+        [heard] = self._reader.hear([f"What is the {words} of {PLAIN_NAME}?"])
+        return Chain(point(self._reader, heard, [columns])[0])
 
     def _paths(self, links: Links, reading: Reading, starts: list[bytes], hops: list[Heard]) -> list[_Followed]:
         links.areas = [area_named(hop) for hop in reading.hops]

@@ -17,7 +17,8 @@ from service.reasoning.links import is_link, relation_name
 # In these patterns \0 stands for the subject's name.
 _NAME = r"(?-i:[A-Z0-9])"
 _PLAIN_EST = (
-    r"\w*(?:west|quest|guest|interest|forest|honest|arrest|harvest|invest|gest|fest|priest|chest|contest|protest)"
+    r"(?:(?:north|south|mid)west|(?:re|con|in)quest|(?:sug|di|in)gest|(?:con|pro|at)test|interest|\w*forest|honest"
+    r"|arrest|harvest|invest|manifest|priest|modest)"
 )
 _ORDINAL = r"(?:first|last|second|third|fourth|fifth|sixth|seventh|eighth|ninth|tenth|\d+(?:st|nd|rd|th))"
 _RANK = (

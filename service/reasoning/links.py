@@ -21,7 +21,7 @@ def relation_name(view: View, group: Group) -> str:
     if group.side not in (Side.OWN, Side.INCOMING):
         return ""
     header = view.header(group.key)
-    return relation_words(header.label if header else group.key.decode(errors="ignore"))
+    return relation_words(header.label if header else group.key[:-1].decode(errors="ignore"))
 
 
 def is_link(group: Group) -> bool:
