@@ -19,7 +19,7 @@ from service.web.follow_ups import Gap, Kind
 
 TURNS_READ = 20
 MAX_REFERENTS = 6
-SURE_LINK = 0.5
+LIKELY_LINK = 0.5
 _STEM = 5  # "owner" and "owners" agree this far
 _NO_ENTITY = "I find no entity that I know in that. Name one, and ask for a fact about it."
 _NO_REFERENT = "I cannot tell whom or what you mean. Please give the name."
@@ -154,7 +154,7 @@ class Conversation:
 
     async def _mentions(self, text: str) -> list[LinkedEntity]:
         found = (await asyncio.to_thread(self._memory.link, text)).entities if text.strip() else []
-        return [best for best in found if sum(bearer.score for bearer in [best, *best.alternatives]) > SURE_LINK]
+        return [best for best in found if sum(bearer.score for bearer in [best, *best.alternatives]) > LIKELY_LINK]
 
     async def _plain(self, question: str) -> Reply:
         answer = await self._ask(question)

@@ -202,7 +202,10 @@ on("address", ({ opened }) => {
   panel.scrollTop = 0;
   show(opened);
 });
-on("store", () => show());
+on("store", (news) => {
+  const isTyping = panel.querySelector(".editor, input:not(:placeholder-shown)");
+  if (!(news?.elsewhere && isTyping)) show();
+});
 on("evidence", (facts) => ((cited = facts), markCited()));
 // On a phone the answer is out of sight of the facts.
 on("answer", (now) => saved && byId("toast").firstChild && toast(`${saved[0]} The answer is now: ${now}`, saved[1]));

@@ -26,6 +26,7 @@ function showView() {
 async function count() {
   const { store } = await get("info");
   byId("counts").textContent = `${counted(store.entities, "entity", "entities")} · ${counted(store.facts, "fact")}`;
+  if (store.pending_redrafts) byId("counts").append(" · KPs are being written");
   const isNews = known !== null && known.sequence !== store.sequence;
   if (isNews && (known.entities !== store.entities || !suggested.length)) suggest({ since: known.sequence });
   known = store;
@@ -40,8 +41,7 @@ async function suggest(query) {
 }
 
 async function watch() {
-  const isTyping = document.querySelector("#entity .editor, #entity input:not(:placeholder-shown), dialog[open]");
-  if (!document.hidden && !isTyping && (await count().catch(() => false))) tell("store", { elsewhere: true });
+  if (!document.hidden && (await count().catch(() => false))) tell("store", { elsewhere: true });
 }
 
 async function start() {
