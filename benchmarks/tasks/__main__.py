@@ -11,7 +11,7 @@ from service.memory import Memory
 def main() -> None:
     """`--most` caps each set; FEVER gets four times as many."""
     bench, given = Bench.from_arguments(
-        __doc__, parts="codex,fever,fewrel,private,completion,lama,typing,latency", most=2500
+        __doc__, parts="codex,fever,fewrel,private,completion,lama,typing,latency", most=1000
     )
     graph, parts, most = Graph(bench), given.parts.split(","), given.most
     if {"codex", "fever", "fewrel"}.intersection(parts):

@@ -26,7 +26,7 @@ from models.weights import as_file, load_network, load_t5
 from models.writer import draft
 
 log = logging.getLogger(__name__)
-STEPS, LEARNING_RATE, BATCH = 3000, 1e-3, 48
+STEPS, LEARNING_RATE, BATCH = 1700, 1e-3, 48
 REPORT_STEPS = 500
 
 

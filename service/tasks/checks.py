@@ -19,6 +19,7 @@ from service.tasks.values import BOUNDS, Agreement, compare, unit_of
 
 VALUES_COMPARED = 200  # one by one; a link, or the exact text, is found in a list of any length
 WIDER_STEPS, WIDER_FACTS = 3, 100
+SAME_WEIGHT = 0.03
 SIGNS = "-−<>~$€£¥"
 _BOUND = re.compile(rf"\b({'|'.join(BOUNDS)})\s+(?=[$€£¥]?\d|\w+ \d)", re.IGNORECASE)
 _INSIDE = re.compile(r"\bin\s+(?:the\s+)?$", re.IGNORECASE)
@@ -125,5 +126,7 @@ class Claimed:
                 return Outcome("supported", [fact, *chain], self.covers) if is_inside else unclear
         if any(fold_name(chain[-1].answer) == fold_name(fact.answer) for chain in _wider(self.view, self.entities)):
             return unclear
-        rival = float(self.statement.parser.match(self.statement.parsed, self.span, draft)[Match.RIVAL])
+        match = self.statement.parser.match(self.statement.parsed, self.span, draft)
+        # The words are known to differ, so `SAME` counts only where the head is all but certain.
+        rival = float(match[Match.RIVAL] / (match[Match.RIVAL] + match[Match.UNLIKE] + SAME_WEIGHT * match[Match.SAME]))
         return Outcome("refuted", [fact], self.covers, rival) if rival > 0.5 else unclear

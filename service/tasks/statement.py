@@ -29,8 +29,11 @@ Task = Generator[Text, Parsed, Reply]  # yields each text that it needs encoded,
 
 MAX_BEARERS, MAX_RELATIONS = 4, 500
 LINKED = 0.3  # the probability from which a mention is taken to name a stored entity
+FAINT = -4.0  # log-odds
 RIVAL_WEIGHT = 0.25  # "is in" means several relations at once, so they count little against each other
-NEGATION = re.compile(r"\b(?:not|never|no|cannot|neither|nor|false|untrue|wrong|incorrect)\b|n['’]t\b", re.IGNORECASE)
+NEGATION = re.compile(
+    r"\b(?:not|never|no longer|cannot|neither|nor|false|untrue|wrong|incorrect)\b|n['’]t\b", re.IGNORECASE
+)
 _WORD = re.compile(r"\w+")
 
 
@@ -78,9 +81,10 @@ class Statement:
     def __init__(self, view: View, parser: Parser, parsed: Parsed, given: Sequence[Span] = ()) -> None:
         """`given` spans are the arguments, in place of those that the parser finds."""
         self.view, self.parser, self.parsed, self.text = view, parser, parsed, parsed.text
-        found = (
-            (start, start + len(self.at((start, end)).rstrip(".,;:?! "))) for start, end in parsed.runs(Tag.ARGUMENT)
-        )
+        runs = parsed.runs(Tag.ARGUMENT)
+        if len(runs) == 1 and not parsed.blank:  # a statement has two, though "is a country" hardly looks like one
+            runs += [run for run in parsed.runs(Tag.ARGUMENT, FAINT) if not overlap(run, runs[0])]
+        found = [_trimmed(self.text, span) for span in sorted(runs)]
         spans = list(given) or [span for span in found if _WORD.search(self.at(span))]
         self.arguments = [Argument(span) for span in spans]
         odds = parsed.tags[: len(parsed.offsets), Tag.ARGUMENT].tolist()
@@ -90,6 +94,8 @@ class Statement:
         tagged = TaggedText(self.text, Heard(parsed.states, parsed.cues, parsed.tags, odds, parsed.offsets))
         # Of two arguments side by side, as in "Polish chemist", neither is left out of the other's name.
         tagged.runs = [run for span in spans if (run := _words_in(tagged, span))]
+        for at in (at for run in tagged.runs for at in range(*run)):
+            tagged.odds[at] = max(0.0, tagged.odds[at])
         for bearers in find_mentions(view, tagged):
             self._link(bearers[:MAX_BEARERS], fixed=bool(given))
         if not given:
@@ -143,6 +149,14 @@ class Statement:
         pairs = [(a, b) for a in self.arguments if a.bearers for b in self.arguments if a is not b]
         askings = self.parser.askings(self.parsed, [(a.span, b.span) for a, b in pairs])
         return ((a, b, asking) for (a, b), asking in zip(pairs, askings, strict=True))
+
+
+def _trimmed(text: str, span: Span) -> Span:
+    """Without a "not" before it or punctuation after, which the parser may take along."""
+    start, end = span
+    while (denial := NEGATION.match(text, start, end)) and denial.end() < end:
+        start = end - len(text[denial.end() : end].lstrip())
+    return start, start + len(text[start:end].rstrip(".,;:?! "))
 
 
 def _words_in(tagged: TaggedText, span: Span) -> tuple[int, int] | None:

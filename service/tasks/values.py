@@ -131,7 +131,8 @@ def _as_words(claimed: str, stored: str) -> Agreement:
         return Agreement.SAME
     initials = ["".join(word[0] for word in own if word not in ("of", "and")) for own in (said, known)]
     is_short_for = "".join(said) == initials[1] or "".join(known) == initials[0]
-    is_part = set(said) <= set(known) or set(known) <= set(said)
+    shorter, longer = sorted([said, known[:50]], key=len)
+    is_part = all(any(a.startswith(b) or b.startswith(a) for b in longer) for a in shorter)  # "J. Smith"
     if is_short_for or is_part or SequenceMatcher(None, "".join(said), "".join(known)[:200]).ratio() > NEARLY_SPELLED:
         return Agreement.UNCLEAR
     return Agreement.OTHER_WORDS

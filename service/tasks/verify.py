@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kpstore.names import words
 from kpstore.tables import Header, Side
 from models.tasks.heads import Tag
 from models.tasks.parser import Asking, Parser, Text
+from models.text import relation_words
 from service.answering import CLEAR_WINNER
 from service.memory import Memory
 from service.tasks.checks import Claimed, Outcome
@@ -16,14 +18,13 @@ from service.tasks.statement import NEGATION, Argument, Statement, Task, overlap
 MAX_ARGUMENTS = 8
 OWN_WORDS = (Side.OWN, Side.DESCRIPTION, Side.SENTENCE)  # a link is checked from the side that holds it
 PLAUSIBLE = 0.03  # a relation this sure is compared; if it holds the value, no other refutes the claim
-SUPPORTS, REFUTES = 0.4, 0.6  # the least confidence of each
+SUPPORTS, REFUTES = 0.4, 0.7  # the least confidence of each
 IF_UNSUPPORTED = 0.1  # how much likelier a claim is to be about a namesake of whom it is true
-EXTRA_ODDS = 0.0
 _HEDGE = re.compile(
     r"\b(?:may|might|could|would|should|will|perhaps|maybe|probably|possibly|allegedly|supposedly|if|unless|or|only"
     r"|solely|exclusively|former(?:ly)?|used to|almost|nearly|want\w*|wish\w*|hop(?:e|es|ed|ing)|plan(?:s|ned)? to"
     r"|tried|refus\w+|fail\w+|den(?:y|ie[sd])|claim\w*|pretend\w*|stopped|ceased|without|except|unlike|near|outside"
-    r"|than|until|longer|anymore|doubt\w*|nobody|none)\b|\b(?:about|around|before|after|since|by)(?= [$€£¥]?\d)",
+    r"|than|until|longer|anymore|doubt\w*|no|nobody|none)\b|\b(?:about|around|before|after|since|by)(?= [$€£¥]?\d)",
     re.IGNORECASE,
 )
 _BY_STRENGTH = ["supported", "refuted", "ambiguous", "not_comparable", "many_values", "no_fact"]
@@ -83,18 +84,17 @@ def _strongest(findings: Iterator[Finding]) -> list[Finding]:
     return kept
 
 
-def _says_more(statement: Statement, findings: list[Finding]) -> bool:
-    """Whether the claim has words or values that none of the findings answers for."""
+def _left_over(statement: Statement, findings: list[Finding]) -> tuple[int, bool]:
+    """-> how often the claim says "not", and whether it has other words that none of the findings answers for"""
     covered = [span for finding in findings for span in (finding.subject.span, finding.outcome.covers)]
     facts = [fact for finding in findings for fact in finding.outcome.evidence]
-    stated = " ".join(f"{fact.relation_label} {fact.sentence or ''}" for fact in facts).lower()
-    spans = [*(argument.span for argument in statement.arguments), *statement.parsed.runs(Tag.EXTRA, EXTRA_ODDS)]
-    unexplained = [word for span in spans for word in statement.content(span, covered)] + statement.found(
-        _HEDGE, covered
-    )
-    is_cut_off = statement.content((statement.parsed.offsets[-1][1], len(statement.text)), [])
-    denials = statement.found(NEGATION, covered)
-    return bool(is_cut_off) or any(word not in re.findall(r"\w+", stated) + denials for word in unexplained)
+    labels = {word.text for fact in facts for word in words(relation_words(fact.relation_label or ""))}
+    stated = labels.union(word.text for fact in facts for word in words(fact.sentence or ""))
+    denials = [word for word in statement.found(NEGATION, covered) if word not in labels]
+    unread = (max((end for _, end in statement.parsed.offsets), default=0), len(statement.text))
+    spans = [*(argument.span for argument in statement.arguments), *statement.parsed.runs(Tag.EXTRA), unread]
+    rest = [word for span in spans for word in statement.content(span, covered)] + statement.found(_HEDGE, covered)
+    return len(denials), not stated.union(denials).issuperset(rest)
 
 
 def _judge(statement: Statement) -> Verification:
@@ -116,16 +116,18 @@ def _judge(statement: Statement) -> Verification:
         if verdict != "supported" and verdict != "refuted" and not (refuting and verdict == "many_values"):
             return unknown(verdict, [finding])
     if not findings:
-        return unknown("no_fact", [])
-    denials = statement.found(NEGATION, [span for own in findings for span in (own.subject.span, own.outcome.covers)])
-    if _says_more(statement, findings) or (denials and len(findings) > 1):  # which of several facts is denied?
+        return unknown("no_fact" if statement.arguments[0].bearers else "no_entity", [])
+    denials, says_more = _left_over(statement, findings)
+    agreeing = {fact for finding in findings if finding not in refuting for fact in finding.outcome.evidence}
+    says_more |= any(finding.outcome.evidence[0] in agreeing for finding in refuting)  # "bright", "red"
+    if says_more or (denials and len(findings) > 1):  # which of several facts is denied?
         return unknown("says_more", findings)
     if denials and not findings[0].is_clear:
         return unknown("ambiguous", findings)
     deciding = refuting or findings
     entities = {entity.id: entity for own in deciding for entity in own.subject.used(own.header)}
     return Verification(
-        verdict="supported" if bool(refuting) == len(denials) % 2 else "refuted",
+        verdict="supported" if bool(refuting) == denials % 2 else "refuted",
         confidence=round((max if refuting else min)(own.outcome.confidence for own in deciding), 4),
         entities=list(entities.values()),
         evidence=[shown(fact) for own in deciding for fact in own.outcome.evidence],
