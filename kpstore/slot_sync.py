@@ -124,13 +124,15 @@ class SlotSync:
 
     def settle_training(self, drafts: Drafts, edited: Sequence[bytes], erasing: bool) -> None:
         """After `settle`. `edited` are the entities that a user waits for; with none, all training is queued."""
-        changed = sorted(self.rewritten if self._trains else (), key=lambda entity: (entity not in edited, entity))
+        touched = self.rewritten | self._headers if self._trains else set()
+        changed = sorted(touched, key=lambda entity: (entity not in edited, entity))
         outdated = [entity for entity in changed if self._is_outdated(entity)]
         for entity in outdated:
             self.txn.put(UNTRAINED + entity, b"", db=self.tables.redrafts)
-            if erasing:
+        if erasing:  # any outdated KP may hold the erased name
+            for entity, _ in list(scan(self.txn, self.tables.redrafts, UNTRAINED)):
                 self._write(entity, _TRAINED, None, drafts)
-        for entity in [*self._due, *outdated[: TRAINED_AT_ONCE if edited else 0]]:
+        for entity in [*self._due, *outdated[: TRAINED_AT_ONCE if edited and not erasing else 0]]:
             self._write(entity, _TRAINED, syllabus(self.view, entity) if self._trains else None, drafts)
             self.txn.delete(UNTRAINED + entity, db=self.tables.redrafts)
 

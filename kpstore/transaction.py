@@ -293,6 +293,8 @@ class Transaction:
             fact_key, owner = subject + relation + tables.link(entity), self.view.header(subject)
             fact = self.view.fact(fact_key)
             assert fact and owner
+            if erase and self.view.has_upload(subject):  # those vectors would go on spelling the name
+                raise HasUploadedVectors(owner.id)
             text = None if erase else self.view.spell(fact)
             if not (text or erase):  # a bare QID is no text, so the link stays and waits for a label
                 self.slots.mark_fact(fact_key)

@@ -96,11 +96,10 @@ def _write(
         planner, pipeline = Planner(staging, read, options), _Pipeline(memory, workers)
         report.status = "writing"
         share = WRITING_SHARE_IF_TRAINED if memory.store.trains and not options.dry_run else 0.999
-        with memory.writes.holding_redrafts():
-            for steps in planner.phases():
-                chunks = chunked(steps, lambda: traffic.is_contended)
-                for _ in chunks if options.dry_run else pipeline.run(chunks):
-                    report.progress = round(share * min(1, planner.fraction), 3)
+        for steps in planner.phases():
+            chunks = chunked(steps, lambda: traffic.is_contended)
+            for _ in chunks if options.dry_run else pipeline.run(chunks):
+                report.progress = round(share * min(1, planner.fraction), 3)
 
 
 def _finish_redrafts(memory: Memory, report: ImportReport, workers: Workers) -> None:
@@ -111,8 +110,7 @@ def _finish_redrafts(memory: Memory, report: ImportReport, workers: Workers) -> 
         most = max(most, left)
         report.progress = max(report.progress, round(start + (0.999 - start) * (1 - left / most), 3))
 
-    with memory.writes.holding_redrafts():  # or this process would take a share of the workers' job
-        memory.writes.finish_redrafts(workers.draft, workers.lanes, show)
+    memory.writes.finish_redrafts(workers.draft, workers.lanes, show)
 
 
 def import_files(
@@ -123,17 +121,18 @@ def import_files(
     workers: Workers | None = None,
     finish_redrafts: bool = True,
 ) -> None:
-    """Without `finish_redrafts`, renamed slots and trained KPs are left to the store's own queue."""
+    """Without `finish_redrafts`, slots that spell an old name are left to the store's own queue. KPs are trained."""
     options, workers = options or ImportOptions(), workers or _here(memory)
     report.dry_run = options.dry_run
     try:
         memory.wait_until_ready()
-        try:
-            _write(memory, files, report, options, workers)
-        except sqlite3.OperationalError as error:
-            raise WriteFailed(f"Cannot sort the import in the temporary folder (TMPDIR): {error}.") from error
-        if finish_redrafts and not options.dry_run:
-            _finish_redrafts(memory, report, workers)
+        with memory.writes.holding_redrafts():  # to the end, or this process would take a share of the workers' job
+            try:
+                _write(memory, files, report, options, workers)
+            except sqlite3.OperationalError as error:
+                raise WriteFailed(f"Cannot sort the import in the temporary folder (TMPDIR): {error}.") from error
+            if (finish_redrafts or memory.store.trains) and not options.dry_run:
+                _finish_redrafts(memory, report, workers)
     except BaseException as error:
         report.fail(error)
         raise

@@ -1,6 +1,7 @@
 import gzip
 import json
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,11 +10,13 @@ from hypothesis import strategies as st
 
 from benchmarks.fake_wikidata import item, statement
 from benchmarks.server import KPSERVE, Server, eventually
-from kpstore.changes import Delete, Update, Upload
-from kpstore.errors import BadFile
+from kpstore.changes import Delete, Redraft, Update, Upload
+from kpstore.errors import BadFile, HasUploadedVectors
 from kpstore.exporting import ENTITIES
 from kpstore.records import Edit
+from kpstore.store import Store
 from kpstore.tables import key
+from kpstore.write_queue import commit
 from service.cluster import entries
 from service.export import KEY_IDS, KEY_VECTORS, export
 from service.importer import Workers
@@ -317,3 +320,39 @@ def test_a_killed_import_goes_on_where_it_stopped(tmp_path):
     with Memory(Settings(store=tmp_path / "store")) as memory:
         assert 0 < added < memory.store_info().facts == 1800
         assert counts(load(memory, table)) == {}
+
+
+def test_erasure_stops_at_uploaded_vectors_that_spell_the_name(memory):
+    load(memory, PARTS, mapping=LINKS)
+    upload_vectors(memory, "p1", like="p1")
+    with pytest.raises(HasUploadedVectors, match="p1"):
+        memory.write(Delete("Acme", erase=True)).result()
+    assert header(memory, "Acme")
+
+
+def test_a_trained_store_trains_each_kp_once_and_keeps_no_outdated_name(tmp_path):
+    """The KPs here are stand-ins that hold their syllabus, which shows what each was trained on."""
+    store, trained = Store(tmp_path, "writer", lambda *_: [], create=True, trains=True), []
+
+    def write(*changes):
+        commit(store.apply, changes, lambda asked: trained.extend(asked) or {s: [repr(s).encode()] for s in asked})
+
+    def kp(entity):
+        with store.read() as view:
+            return view.trained(key(entity))
+
+    def imported(entity, **fields):
+        return Update(entity, Edit(**fields), create=True, imported=True)
+
+    with closing(store):
+        write(imported("town", label="Astwold"), imported("spy", label="Zed Secret"), imported("a", label="Ann"))
+        write(imported("a", add=[{"relation": "town", "object_id": "town"}]))
+        write(imported("a", add=[{"relation": "friend", "object_id": "spy"}]))
+        write(Redraft(64))
+        assert sorted(syllabus.name for syllabus in trained) == ["Ann", "Astwold", "Zed Secret"]
+        write(Update("town", Edit(label="Nerrow")))
+        assert b"Astwold" not in kp("town")
+        write(imported("a", remove=[{"relation": "friend"}]))
+        assert b"Zed Secret" in kp("a")
+        write(Delete("spy", erase=True))
+        assert kp("a") is None
