@@ -65,6 +65,12 @@ def test_a_newcomer_sees_an_answer_at_once(visit):
     expect(page.locator("#entity .name")).to_have_text("Marie Curie")
 
 
+def test_a_chain_of_facts_is_shown_in_order(visit):
+    page = visit(asking("Where was the author of Emma born?"))
+    expect(page.locator("#answer")).to_have_text("Steventon")
+    expect(page.locator(".evidence .relation")).to_have_text(["author", "place of birth"])
+
+
 def test_a_namesake_is_one_click_away(visit):
     page = visit(asking("🎻 Where was Curie born?"))
     expect(page.locator("#result mark")).to_have_text("Curie")
