@@ -219,6 +219,10 @@ def test_a_header_that_is_not_understood_is_still_shown():
     assert (shown.kind, [column.name for column in shown.columns]) == ("unknown", ["service", "owner"])
 
 
+def test_a_number_beside_a_label_is_no_link():
+    assert [row[2:] for row in triples("id,name,size,size label\na,Boot,42,Large\n")] == [("42", None), ("Large", None)]
+
+
 def test_a_mapping_corrects_the_columns():
     table = 'Code,Thing,Also,Tags,Makers,Secret,qty,id\nc1,Bolt,Screw;Pin,"red, 1,200 g",Acme|73,x,5,9\n'
     roles = {"code": "id", "Thing": "label", "Also": "aliases", "Tags": "list", "Makers": "links", "Secret": "ignore"}

@@ -65,7 +65,8 @@ def _guess_entity(names: list[str], first_value: str) -> dict[Role, int]:
         stem = min(pairs, default=first if entity_in(first_value) else None)
         if stem is not None and (stem == first or "label" not in found):
             own = {role: (names[stem] + end, names[stem] + end.replace(" ", "")) for role, end in _SPARQL.items()}
-            return found | {"id": stem} | _find(names, own)
+            found["id"] = stem
+            return found | _find(names, own)
         if names[first].endswith(" id") and (f"{names[first][:-3]} name" in names or len(found) < 2):
             beside = names[first + 1 : first + 2]
             if "label" not in found or beside == [names[found["label"]]]:
@@ -90,7 +91,8 @@ def roles_of(header: Sequence[str], first_value: str, mapping: ColumnMapping) ->
         found = _guess_entity(names, first_value)
     roles: list[Role] = ["ignore" if is_triples or not name else "text" for name in names]
     for at in range(len(names)):
-        if (stem := labelled(names, at)) is not None:
+        # In an ordinary sheet, `size` beside `size label` is no link.
+        if (stem := labelled(names, at)) is not None and (is_triples or header[at][-6:-5].isalnum()):
             roles[at] = "link_label"
             roles[stem] = "object_id" if roles[stem] == "text" else roles[stem]
     for role, at in found.items():
