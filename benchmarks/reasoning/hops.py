@@ -18,7 +18,7 @@ CHOICES = 4
 
 
 def unseen(base: Base, bench: Bench) -> Base:
-    """Drops each wording that training makes for any Wikidata relation."""
+    """Drops each wording that training makes for any Wikidata relation. The parser has met their grammar."""
     corpus = Corpus(bench.data)
     known = Phrasebook(corpus, corpus.train).public.values()
     seen = {plain(text) for own in known for family in [own.questions, *own.phrases] for text in family}

@@ -42,8 +42,7 @@ def rows(graph: Graph, cases: list[Case]) -> Iterator[dict[str, Any]]:
 
 
 def edits(cases: list[Case]) -> list[Update]:
-    """Also sets the unedited facts along each new chain, of which this subset has few."""
-    triples = dict.fromkeys(tuple(triple) for case in cases for triple in case["orig"]["new_triples"])
+    triples = dict.fromkeys(tuple(triple) for case in cases for triple in case["orig"]["edit_triples"])
     return [Update(s, Edit.model_validate({"set": [{"relation": pid, "object_id": o}]})) for s, pid, o in triples]
 
 

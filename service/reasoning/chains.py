@@ -115,10 +115,7 @@ class Reasoner:
         for reading in nested:
             if reading.probability < enough:
                 break
-            texts = [as_question(hop, hop is reading.hops[-1]).about(PLAIN_NAME) for hop in reading.hops]
-            if new := list(dict.fromkeys(text for text in texts if text not in heard)):
-                heard.update(zip(new, hear_hops(self._reader, new), strict=True))
-            found.append(self._paths(links, reading, starts, [heard[text] for text in texts]))
+            found.append(self._paths(links, reading, starts, self._hear(reading.hops, heard)))
             if any(chain.succeeds for chain, _ in found[-1]):
                 enough = max(enough, OUTWEIGHED * reading.probability)
         chains = []
@@ -127,8 +124,29 @@ class Reasoner:
             whole = [_Followed(Chain(pointed), _weight(r, sure)) for r in readings if len(r.hops) == 1]
             is_one_hop = sum(weight for _, weight in whole) > sum(weight for _, weight in followed)
             chain = Chain(pointed) if is_one_hop else _likeliest(followed + whole)
-            chains.append(chain if chain.succeeds else self._column(view, links.relations(start), nested[0]) or chain)
+            if not chain.succeeds:
+                column = self._column(view, links.relations(start), nested[0])
+                chain = column or self._continent(links, start, nested[0], heard) or chain
+            chains.append(chain)
         return chains
+
+    def _hear(self, hops: Sequence[Hop], heard: dict[str, Heard]) -> list[Heard]:
+        texts = [as_question(hop, at == len(hops)).about(PLAIN_NAME) for at, hop in enumerate(hops, 1)]
+        if new := list(dict.fromkeys(text for text in texts if text not in heard)):
+            heard.update(zip(new, hear_hops(self._reader, new), strict=True))
+        return [heard[text] for text in texts]
+
+    def _continent(self, links: Links, start: bytes, reading: Reading, heard: dict[str, Heard]) -> Chain | None:
+        """Few things store their continent, so the last hop asks for their country, and goes on from there."""
+        *inner, last = reading.hops
+        if area_named(last) != "continent":
+            return None
+        hops = [*inner, last._replace(before=last.before.lower().replace("continent", "country"))]
+        [(chain, _)] = self._paths(links, reading, [start], self._hear(hops, heard))
+        if not chain.succeeds:
+            return None
+        _, group, area = chain.steps[-1]
+        return chain if links.wider(group, links.target(group, group.items[0]), area) else None
 
     def _column(self, view: View, kp: list[Group], reading: Reading) -> Chain | None:
         """A flat table holds the whole chain as one relation."""
@@ -157,7 +175,7 @@ def last_drafts(view: View, step: Step, most: int) -> list[bytes]:
     """The slots that spell the answers of a chain's last step."""
     links, (entity, group, area) = Links(view, uploads=False), step
     if area and (wider := links.wider(group, links.target(group, group.items[0]), area)):
-        return wider.drafts[:most]
+        return wider[-1][1].drafts[:most]
     if most > len(group.drafts) == VALUES_READ:
         group = next(whole for whole in view.kp(entity, most, [group.side]) if whole.key == group.key)
     return group.drafts[:most]

@@ -51,12 +51,14 @@ class Found(NamedTuple):
     relations: Sequence[str]
     several: bool  # some step has more than one value
     linked: bool  # the answer is an entity, or describes one
+    unnamed: bool = False  # trained and uploaded vectors do not say which relation answered
 
     @classmethod
     def of(cls, view: View, steps: Sequence[Step]) -> "Found":
         groups = [step.group for step in steps]
         linked = is_link(groups[-1]) or groups[-1].side is Side.DESCRIPTION
-        return cls([relation_name(view, group) for group in groups], any(len(g.items) > 1 for g in groups), linked)
+        names, several = [relation_name(view, group) for group in groups], any(len(g.items) > 1 for g in groups)
+        return cls(names, several, linked, groups[-1].side in (Side.TRAINED, Side.UPLOADED))
 
 
 class Demand(NamedTuple):
@@ -80,9 +82,9 @@ class Demand(NamedTuple):
             return False
         # "Is _ open?" is answered by a status, where "Is _ in Paris?" proposes an answer of its own.
         settles_it = _TRUTH.match(value) or is_measure or (is_attribute and not _OTHER_NAME.search(text))
-        if _YES_OR_NO.search(text) and not settles_it:
+        if _YES_OR_NO.search(text) and (found.unnamed or not settles_it):
             return False
-        is_ranked = _RANKING.search(text) and not any(map(_RANKING.search, found.relations))
+        is_ranked = _RANKING.search(text) and not (found.unnamed or any(map(_RANKING.search, found.relations)))
         if is_ranked and (found.several or (_RANKED_THING.search(text) and not is_measure)):
             return False
         return not (found.several and _NARROWING.search(text))

@@ -67,18 +67,27 @@ class Links:
             return item if group.side is Side.INCOMING else None
         return tables.linked(item) or entity_called(self._view, item[1:].decode(errors="ignore"))
 
-    def wider(self, group: Group, target: bytes | None, area: str | None) -> Group | None:
-        """A birthplace is a town, so "the country where" takes one step more: the town's own `country`."""
+    def _called(self, entity: bytes | None, name: str) -> Group | None:
+        own = (group for group in (self.relations(entity) if entity else ()) if group.side is Side.OWN)
+        return next((group for group in own if re.fullmatch(name, relation_name(self._view, group))), None)
+
+    def wider(self, group: Group, target: bytes | None, area: str | None) -> list[tuple[bytes, Group]]:
+        """A birthplace is a town, so "the country where" takes one step more, and "the continent where" two."""
         if area is None or target is None or area in relation_name(self._view, group).split():
-            return None
-        own = (found for found in self.relations(target) if found.side is Side.OWN)
-        wider = next((found for found in own if relation_name(self._view, found) == area), None)
-        return None if wider is None or tables.link(target) in wider.items else wider
+            return []
+        if direct := self._called(target, area):
+            return [] if tables.link(target) in direct.items else [(target, direct)]
+        if area == "continent" and (within := self._called(target, r"country( of \w+)?")):
+            country = self.target(within, within.items[0])
+            if country and (beyond := self._called(country, area)):
+                return [(target, within), (country, beyond)]
+        return []
 
     def targets(self, entity: bytes, relation: Group, hop: int) -> list[bytes]:
         found = []
         for item in relation.items:
             target = self.target(relation, item)
-            wider = self.wider(relation, target, self.areas[hop])
-            found.append(self.target(wider, wider.items[0]) if wider else target)
+            for _, group in self.wider(relation, target, self.areas[hop]):
+                target = self.target(group, group.items[0])
+            found.append(target)
         return [target for target in found if target]

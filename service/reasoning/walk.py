@@ -23,14 +23,15 @@ class Walk:
     def __init__(self, view: View, steps: Sequence[Step], wanted: Sequence[str] = ()) -> None:
         """`wanted` are entities that must be found if they answer, however long the list that they are in."""
         self._view, self._steps, self._wanted, self._links = view, steps, wanted, Links(view, uploads=False)
-        self._passed: list[dict[bytes, Header]] = [{} for _ in steps]
+        self._passed: list[set[bytes]] = [set() for _ in steps]
+        self._between: dict[bytes, Header] = {}
         self._reads_left = MAX_READ
         self.partial = False
 
     def passed(self, trails: Sequence[Trail]) -> list[Header]:
         """The entities that some trails lead through."""
         named = {end for trail in trails for fact in trail for end in (fact.subject_id, fact.object_id)}
-        return [header for layer in self._passed for header in layer.values() if header.id in named]
+        return [header for header in self._between.values() if header.id in named]
 
     def _facts(self, header: Header, hop: int) -> Iterator[Evidence]:
         entity, group, _ = self._steps[hop]
@@ -59,9 +60,11 @@ class Walk:
         for fact in self._facts(header, hop):
             trail, group = (*before, fact), asked
             target = self._target(fact, group) if area or hop < len(self._steps) - 1 else None
-            if target and (wider := self._links.wider(group, target, area)) and (inner := self._view.header(target)):
-                self._passed[hop].setdefault(target, inner)
-                trail, group = (*trail, *islice(self._view.evidence(inner, wider), 1)), wider
+            for place, group in self._links.wider(asked, target, area):
+                inner = self._view.header(place)
+                assert inner
+                self._between[place] = inner
+                trail = (*trail, *islice(self._view.evidence(inner, group), 1))
                 target = self._target(trail[-1], group)
             if hop == len(self._steps) - 1:
                 yield trail, answering_entity(trail[-1], group)
@@ -69,5 +72,6 @@ class Walk:
                 self.partial = True
                 return
             elif target and target not in self._passed[hop] and (reached := self._view.header(target)):
-                self._passed[hop][target] = reached
+                self._passed[hop].add(target)
+                self._between[target] = reached
                 yield from self.trails(reached, hop + 1, trail)
