@@ -9,7 +9,7 @@ from service.memory import Memory
 
 
 def main() -> None:
-    """`--most` caps each set; FEVER gets four times as many."""
+    """`--most` caps each set; FEVER gets ten times as many."""
     bench, given = Bench.from_arguments(
         __doc__, parts="codex,fever,fewrel,private,completion,lama,typing,latency", most=1000
     )

@@ -61,4 +61,4 @@ def states(memory: Memory, texts: Sequence[Text]) -> np.ndarray:
 
 
 def fitted(features: np.ndarray, labels: Sequence[Any]) -> Any:
-    return make_pipeline(StandardScaler(), LogisticRegression(C=0.003, max_iter=60)).fit(features, labels)
+    return make_pipeline(StandardScaler(), LogisticRegression(C=0.003, max_iter=150)).fit(features, labels)

@@ -68,13 +68,19 @@ def _from_the_store(memory: Memory, claim: str, reply: Verification) -> list[flo
         headers = [header for entity in reply.entities if (header := view.header(key(entity.id)))]
         header = max(headers, key=lambda header: header.facts, default=None)
         known = known_words(view, header, incoming=100) if header else set()
+        ids = {header.id for header in headers}
+        facts_of = (view.facts(key(header.id)) for header in headers)
+        are_joined = any(fact.object_id in ids for facts in facts_of for fact in facts)
     own = {word.text for word in words(header.label if header else "")}
     rest = {word.text for word in words(claim)} - own - FUNCTION_WORDS
     facts = header.facts if header else 0
+    names = {word.text for word in words(claim) if not claim[word.start].islower()} & rest
     spelled = [fact.object or "" for fact in reply.evidence]
     features = [
         *((reply.reason or reply.verdict) == outcome for outcome in [*FEVER_LABELS, *get_args(Reason)]),
         *(len(rest & known) / max(1, len(rest)), bool(rest) and rest <= known, not rest & known, np.log1p(facts)),
+        *(are_joined, len(ids) > 1 and not are_joined, bool(names) and names <= known),
+        *(facts >= RICH_FACTS and bool(unspelled - known) for unspelled in (names, rest)),
         any(value.lower() in claim.lower() for value in spelled),
         bool(spelled) and not any(value.lower() in claim.lower() for value in spelled),
     ]
@@ -84,7 +90,7 @@ def _from_the_store(memory: Memory, claim: str, reply: Verification) -> list[flo
 
 def fever(bench: Bench, memory: Memory, most: int) -> None:
     """The heads are fitted to FEVER here, and are not shipped."""
-    rows = list(json_lines(bench.data / "fever/paper_dev.jsonl.gz"))[: 4 * most]
+    rows = list(json_lines(bench.data / "fever/paper_dev.jsonl.gz"))[: 10 * most]
     claims, labels = [row["claim"] for row in rows], np.array([row["label"] for row in rows])
     replies, text = _verify(memory, claims), states(memory, list(map(Text, claims)))
     stored = np.array([_from_the_store(memory, *both) for both in zip(claims, replies, strict=True)], np.float32)

@@ -10,7 +10,7 @@ from service import replies
 from service.answering import Choice, Subject, choose
 from service.kinds import Pointed
 from service.schemas import UsedEntity
-from service.tasks.schemas import Reason
+from service.tasks.schemas import LEAST_CONFIDENCE, Reason
 from service.tasks.statement import NEGATION, Argument, Meant, Statement
 
 BONDED = 0.5
@@ -47,7 +47,9 @@ def _from(
     return choice, meant[subjects.index(choice.ranked[0][0])] if choice.ranked else []
 
 
-def fill(statement: Statement, least: float, ensemble: bool = False, uploads: bool = False) -> Filling:
+def fill(
+    statement: Statement, least: float = LEAST_CONFIDENCE, ensemble: bool = False, uploads: bool = False
+) -> Filling:
     """`uploads` lets uploaded vectors answer, which stand for no stored fact."""
     parser, blank, arguments = statement.parser, statement.parsed.blank, statement.arguments
     assert blank

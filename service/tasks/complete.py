@@ -15,7 +15,6 @@ from models.tasks.parser import Parsed, Parser, Text
 from models.tasks.tokens import BLANK, Mark
 from models.text import relation_words
 from service import replies
-from service.answering import CLEAR_WINNER
 from service.linking.linker import Candidate, Features
 from service.memory import Memory
 from service.retrieval import CERTAIN
@@ -119,12 +118,12 @@ class Writing:
     def read(self, text: str) -> Task[None]:
         parsed = yield Text(text)
         with self.store.read() as view:
-            self.join(_clear(argument) for argument in Statement(view, self.parser, parsed).arguments)
+            self.join(argument.header for argument in Statement(view, self.parser, parsed).arguments)
 
     def _after_name(self, statement: Statement, name: Argument) -> Reason | None:
         """The text stops at a name or a value: it is a bare subject, or a sentence that lacks its full stop."""
-        header, written = _clear(name), statement.at(name.span)
-        self.join(_clear(argument) for argument in statement.arguments)
+        header, written = name.header, statement.at(name.span)
+        self.join(argument.header for argument in statement.arguments)
         if header and name.bearers[0][0].features.completed and header.label.lower().startswith(written.lower()):
             _, end = self.say(header.label[len(written) :])
             new = Generated(
@@ -145,7 +144,7 @@ class Writing:
         return None if self.tell(statement.view, header, is_named=True) else "no_fact"
 
     def _value(self, statement: Statement, lead: str) -> Reason | None:
-        filling = fill(statement, self.parser.calibration.threshold)
+        filling = fill(statement)
         if filling.header is None:
             return filling.reason
         group, confidence = filling.groups[0]
@@ -153,7 +152,7 @@ class Writing:
         if not (first := next(facts, None)):
             return "no_fact"
         fact = next((fact for fact in chain([first], islice(facts, MAX_SAID)) if not self.has_said(fact.answer)), first)
-        self.join(_clear(argument) for argument in statement.arguments)
+        self.join(argument.header for argument in statement.arguments)
         self.state(statement.view, filling.header, lead, fact, confidence)
         return None
 
@@ -206,12 +205,6 @@ class Writing:
             if (reason := (yield from self._finish(named, subject))) is None:
                 break
         return reason
-
-
-def _clear(argument: Argument) -> Header | None:
-    """Its entity, unless namesakes tie."""
-    shares = [share for _, share in argument.bearers]
-    return argument.header if shares and shares[0] >= CLEAR_WINNER * sum(shares) else None
 
 
 def complete(memory: Memory, parser: Parser, request: CompleteRequest) -> Task[Completion]:

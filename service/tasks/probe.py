@@ -38,9 +38,10 @@ def probe(memory: Memory, parser: Parser, request: ProbeRequest) -> Task[Predict
     # In "[MASK]s" the blank must stay a word of its own.
     before, after = before + " " * before[-1:].isalnum(), " " * after[:1].isalnum() + after
     parsed = yield Text(before + BLANK + after, (len(before), len(before) + len(BLANK)))
-    least = parser.calibration.threshold if request.min_confidence is None else request.min_confidence
     with memory.store.read() as view:
-        filling = fill(Statement(view, parser, parsed), least, request.ensemble, request.knowledge == "memory")
+        filling = fill(
+            Statement(view, parser, parsed), request.min_confidence, request.ensemble, request.knowledge == "memory"
+        )
         found = list(islice(_stored_values(view, filling), request.k)) if request.knowledge == "grounded" else None
     predictions = _decoded_values(memory, filling, request.k) if found is None else found
     shift = len(request.text) - len(parsed.text)

@@ -11,6 +11,7 @@ from service.schemas import MAX_K, Evidence, Knowledge, Text, UsedEntity
 
 MAX_LABELS = 200
 MAX_SENTENCES = 5
+LEAST_CONFIDENCE = 0.3  # to fill a blank; lower than a verdict needs, since the reply shows which fact it took
 MASK = re.compile(r"\[MASK\]", re.IGNORECASE)
 
 Verdict = Literal["supported", "refuted", "unknown"]
@@ -62,9 +63,7 @@ class ProbeRequest(Record):
     text: Annotated[Text, AfterValidator(_has_one_mask)] = Field(description="A statement with one `[MASK]`.")
     k: int = Field(10, ge=1, le=MAX_K)
     knowledge: Knowledge = "grounded"
-    min_confidence: float | None = Field(
-        None, ge=0, le=1, allow_inf_nan=False, description="The default is the pack's."
-    )
+    min_confidence: float = Field(LEAST_CONFIDENCE, ge=0, le=1, allow_inf_nan=False)
     ensemble: bool = Field(True, description="Whether a known prompt is asked together with its paraphrases.")
 
 

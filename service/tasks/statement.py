@@ -18,7 +18,7 @@ from models.tasks.heads import Tag
 from models.tasks.parser import Asking, Parsed, Parser, Text
 from models.text import relation_words
 from service import replies
-from service.answering import Choice, Subject
+from service.answering import CLEAR_WINNER, Choice, Subject
 from service.kinds.drafted import VALUES_READ
 from service.linking.linker import Candidate, find_mentions
 from service.linking.tagged import SUREST, TaggedText
@@ -46,7 +46,9 @@ class Argument:
 
     @property
     def header(self) -> Header | None:
-        return self.bearers[0][0].header if self.bearers else None
+        """Its entity, unless namesakes tie."""
+        shares = [share for _, share in self.bearers]
+        return self.bearers[0][0].header if shares and shares[0] >= CLEAR_WINNER * sum(shares) else None
 
     def used(self, header: Header | None = None) -> list[UsedEntity]:
         bearers = sorted(self.bearers, key=lambda bearer: bearer[0].header is not header)
