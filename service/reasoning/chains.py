@@ -25,6 +25,9 @@ READINGS, UNLIKELY_READING = 4, 0.02
 OUTWEIGHED = 0.4  # once a reading finds its answer, those that are this much less likely are not tried
 # How much likelier a reading is for each hop that finds its fact, and for each that does not.
 IF_FOUND, IF_NOT_FOUND = 2.5, 0.4
+# Against the reading as one hop, a chain counts for less if it finds not even its first fact,
+# or if it fails after the very fact that one hop would give.
+NO_START, NO_SEQUEL = 0.15, 0.4
 _STEM = 4
 
 
@@ -42,6 +45,7 @@ class _Followed(NamedTuple):
 
     chain: Chain
     weight: float
+    begins: bool = False
 
 
 def _weight(reading: Reading, found: float) -> float:
@@ -62,9 +66,9 @@ def _names_every_hop(relation: str, reading: Reading) -> bool:
 
 def _likeliest(followed: Sequence[_Followed]) -> Chain:
     """Readings that differ only in where they cut the words lead the same way, and add up."""
-    total, answerable = sum(weight for _, weight in followed), 0.0
+    total, answerable = sum(one.weight for one in followed), 0.0
     routes: dict[object, list[tuple[Pointed, Sequence[Step], float]]] = defaultdict(list)
-    for (pointed, steps), weight in followed:
+    for (pointed, steps), weight, _ in followed:
         if pointed:
             answerable += pointed.answerable * weight / total
             route = (*(step.group[:2] for step in steps[:-1]), pointed.group[:2])
@@ -74,6 +78,17 @@ def _likeliest(followed: Sequence[_Followed]) -> Chain:
     best = max(routes.values(), key=lambda alike: sum(share for *_, share in alike))
     pointed, steps, _ = best[0]
     return Chain(pointed._replace(probability=sum(share for *_, share in best), answerable=answerable), steps)
+
+
+def _settled(one_hop: Pointed | None, readings: Sequence[Reading], followed: list[_Followed]) -> Chain:
+    sure = one_hop.probability if one_hop else 0.0
+    whole = [_Followed(Chain(one_hop), _weight(reading, sure)) for reading in readings if len(reading.hops) == 1]
+    plain, rival = (sum(one.weight for one in own) for own in (whole, followed))
+    if not any(one.begins for one in followed):
+        rival *= NO_START
+    elif one_hop and not any(one.chain.succeeds for one in followed):
+        rival *= NO_SEQUEL if any(step.group == one_hop.group for step in followed[0].chain.steps[:1]) else 1
+    return Chain(one_hop) if plain > rival else _likeliest(followed + whole)
 
 
 class Reasoner:
@@ -116,14 +131,11 @@ class Reasoner:
             if reading.probability < enough:
                 break
             found.append(self._paths(links, reading, starts, self._hear(reading.hops, heard)))
-            if any(chain.succeeds for chain, _ in found[-1]):
+            if any(one.chain.succeeds for one in found[-1]):
                 enough = max(enough, OUTWEIGHED * reading.probability)
         chains = []
         for start, pointed, *followed in zip(starts, one_hop, *found, strict=True):
-            sure = pointed.probability if pointed else 0.0
-            whole = [_Followed(Chain(pointed), _weight(r, sure)) for r in readings if len(r.hops) == 1]
-            is_one_hop = sum(weight for _, weight in whole) > sum(weight for _, weight in followed)
-            chain = Chain(pointed) if is_one_hop else _likeliest(followed + whole)
+            chain = _settled(pointed, readings, followed)
             if not chain.succeeds:
                 column = self._column(view, links.relations(start), nested[0])
                 chain = column or self._continent(links, start, nested[0], heard) or chain
@@ -142,7 +154,7 @@ class Reasoner:
         if area_named(last) != "continent":
             return None
         hops = [*inner, last._replace(before=last.before.lower().replace("continent", "country"))]
-        [(chain, _)] = self._paths(links, reading, [start], self._hear(hops, heard))
+        [(chain, _, _)] = self._paths(links, reading, [start], self._hear(hops, heard))
         if not chain.succeeds:
             return None
         _, group, area = chain.steps[-1]
@@ -167,7 +179,7 @@ class Reasoner:
                 for (node, edge), area in zip(path.steps, links.areas, strict=False)
             ]
             pointed = Pointed(steps[-1].group, path.probability, path.answerable) if len(steps) == len(hops) else None
-            followed.append(_Followed(Chain(pointed, steps), _weight(reading, path.found)))
+            followed.append(_Followed(Chain(pointed, steps), _weight(reading, path.found), path.found > 0.5))
         return followed
 
 
