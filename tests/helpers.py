@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import tempfile
@@ -5,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.server import KPSERVE
 from kpstore.changes import Update
-from kpstore.importing import ImportFile, ImportReport
+from kpstore.importing import ImportFile, ImportOptions, ImportReport
 from kpstore.records import Edit, Entity
 from service.importer import import_files
 from service.schemas import AnswerRequest
@@ -35,13 +36,15 @@ def linked(memory, text):
     return [entity.id for entity in memory.link(text).entities]
 
 
-def import_text(memory, *contents):
+def import_text(memory, *contents, workers=None, **options):
+    """Each content is a file's text or bytes, or a list of JSON objects."""
     report = ImportReport()
     with tempfile.TemporaryDirectory() as folder:
         files = [ImportFile(f"file{at}", Path(folder) / str(at)) for at in range(len(contents))]
         for file, content in zip(files, contents, strict=True):
+            content = "\n".join(map(json.dumps, content)) if isinstance(content, list) else content
             file.path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        import_files(memory, files, report)
+        import_files(memory, files, report, ImportOptions(**options), workers)
     return report
 
 

@@ -13,7 +13,8 @@ from service.importer import Workers
 from service.memory import Memory
 from service.ray_workers import ray_workers
 from service.settings import Settings
-from tests.importing import HEADER, contents, load
+from tests.helpers import import_text as load
+from tests.importing import HEADER, contents
 
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the extra `ray`")
 
