@@ -408,3 +408,110 @@ def test_turtle_of_any_vocabulary():
     assert labels(text)["http://e.org/Ann_Reed"] == "Ann Reed" and labels(text)["http://e.org/foundedBy"] == "foundedBy"
     assert values(text) == ["http://e.org/Ann_Reed", "1.10", "http://acme.test/", 4]
     assert rows(text)[0].label == "Acme" and any(isinstance(row, Notice) for row in rows(text))
+
+
+def notices(content, **options):
+    return " ".join(row.message for row in rows(content, **options) if isinstance(row, Notice))
+
+
+@pytest.mark.parametrize("column", range(5))
+def test_an_error_among_ids_and_names_costs_the_row(column):
+    cells = ["a", "Ann", "Annie", "a pilot", "b"]
+    cells[column] = "#N/A"
+    table = "id,name,aliases,description,boss\n" + ",".join(cells)
+    [bad] = rows(table, mapping={"columns": {"boss": "object_id"}})
+    assert "#N/A" in bad.message and bad.subject == ("a" if column else None)
+
+
+@pytest.mark.parametrize(
+    ("mark", "text"), [(",", "first, line\nsecond, line"), (",", "1 Mill St\nUlm, DE"), ("\t", "a\n\tb")]
+)
+def test_a_quoted_cell_may_span_lines(mark, text):
+    assert values(f'name{mark}notes\nA{mark}"{text}"\nB{mark}x\n') == [text, "x"]
+
+
+def test_lines_that_may_be_one_row_or_two_are_all_reported():
+    assert values('name,size\nA,"big\nB,5"\nC,x\n') == [2, 3, "x"]
+
+
+def test_a_date_is_not_read_by_evidence_from_elsewhere():
+    assert values(f"name,born,see\nA,1990-01-01T00:00:00Z,{WD}Q42\n") == ["1990-01-01", "Q42"]
+    assert values("name,day\nA,01/02/2024\nB,01/25/2024\n", dates="day-first") == ["2024-02-01", 3]
+    assert values("name,day,other\nA,01/02/2024,25-10-2020\n") == ["2020-10-25", 2]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Product ID,Category,Product Name\n7,Tools,Ann\n",
+        "Product Name,Category,Product ID\nAnn,Tools,7\n",
+        "Employee ID,Department,Name,Description\n7,Ops,Ann,new\n",
+        "Employee ID,Manager Name,Employee Name\n7,Bo,Ann\n",
+    ],
+)
+def test_the_id_and_the_name_need_not_stand_together(table):
+    assert labels(table) == {"7": "Ann"}
+
+
+@pytest.mark.parametrize(
+    ("table", "line", "last"),
+    [
+        ("Name,Parts list,,\nAuthor,Bob,,\nname,price\nA,1\n", 3, "A"),
+        ("Report name,Parts\nBy,Bob\nname,price\nA,1\n", 3, "A"),
+        ("name,kind,maps to\nuser,table,x\nid,column,label\n", 1, "id"),
+        ("name,price\nA,1\nname,cost\nB,2\n", 3, "B"),
+        ("name,price\nA,1\nprice,name\n2,B\n", 3, "B"),
+    ],
+)
+def test_two_headers_are_refused_until_a_mapping_picks_one(table, line, last):
+    with pytest.raises(BadFile, match="lines 1 and 3"):
+        rows(table)
+    assert list(labels(table, mapping={"header": line}))[-1] == last
+
+
+def test_totals_end_a_table_or_a_part_of_it():
+    firms = "name,founded\nTotal,1924\nShell,1907\n"
+    assert list(labels(firms)) == ["Total", "Shell"] and "Total" in notices(firms)
+    assert list(labels("name,price,share\nA,$1,5%\nSubtotal,1 USD,5%\nB,$2,9%\nTotal,$3.00,14%\n")) == ["A", "B"]
+
+
+@pytest.mark.parametrize(
+    ("value", "layout", "shown"),
+    [
+        (12345678, "000-00-0000", "012-34-5678"),
+        (5551234567, r"\(000\)\ 000\-0000", "(555) 123-4567"),
+        (7, '"SKU-"000', "SKU-007"),
+        (1234.567, '#,##0.00 "kg"', "1234.567 kg"),
+        (-3, r'_("$"* #,##0.00_);_("$"* \(#,##0.00\)', "-$3.00"),
+        (0.5, "#.00 [$€-407]", "0.50 €"),
+        (5, '0"%"', "5%"),
+        (2500000, '0.0,,"M"', "2500000"),
+        (1500, "0.00E+00", "1500"),
+        (1.25, "[h]:mm", "30:00"),
+    ],
+)
+def test_a_number_keeps_what_its_format_adds(value, layout, shown):
+    assert values(workbook(Parts=[["name", "a"], ["A", (value, layout)]])) == [shown]
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows():
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Parts=[["name", "kind"], ["A", "tool"], ["B"], ["C"]])))
+    book["Parts"].merge_cells("B2:B3")
+    book.save(file := io.BytesIO())
+    assert values(file.getvalue()) == ["tool", "tool", None]
+
+
+@pytest.mark.parametrize(
+    "first", ['{\n"id": "a",\n"label": "A"\n}', '{"id": "a",\n "label": "A"}', '{"id": "a", "label": "A"}']
+)
+def test_a_json_array_may_break_its_lines_anywhere(first):
+    assert labels(f'[\n{first},\n{{"id": "b",\n"label": "B"}}\n]') == {"a": "A", "b": "B"}
+
+
+def test_an_empty_store_s_export_is_no_fault():
+    assert "empty store" in notices(gzip.compress(b""), name="out/entities.jsonl.gz")
+
+
+def test_what_rdf_leaves_out_is_said():
+    assert "--identifiers" in notices(f'<{WD}Q1> <http://www.wikidata.org/prop/direct/P9999> "abc" .\n')
+    assert "Wikimedia" in notices('<https://en.wikipedia.org/wiki/X> <http://e.org/p> "v" .\n')

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 
 from kpstore.errors import BadFile
+from kpstore.exporting import ENTITIES
 from kpstore.formats.delimited import read_delimited
 from kpstore.formats.json_rows import read_json
 from kpstore.formats.options import ColumnMapping, ReadOptions
 from kpstore.formats.rdf import read_n_triples, read_turtle
-from kpstore.formats.rows import Row
+from kpstore.formats.rows import Notice, Row
 from kpstore.formats.streams import OPENING, numbered, opened_text, text_lines
 from kpstore.formats.workbook import read_workbook
 
@@ -33,6 +34,9 @@ def read_rows(
         raise BadFile(f"{name} is an old or encrypted workbook. Save it as .xlsx without a password, or as CSV.")
     ending = re.sub(r"\.(gz|bz2)$", "", name.lower()).rpartition(".")[2]
     with opened_text(name, file, options.encoding) as (opening, text):
+        if not opening and name.endswith(ENTITIES):
+            yield Notice(f"{name} is the export of an empty store")
+            return
         if not opening.strip() and len(opening) < OPENING // 4:
             raise BadFile(f"{name} is empty.")
         if "\0" in opening[:4] or opening.startswith("\ufffd\ufffd"):

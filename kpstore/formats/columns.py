@@ -10,7 +10,6 @@ from kpstore.formats.options import MAX_COLUMNS, ColumnMapping, ColumnReading, R
 from kpstore.formats.wikidata_terms import entity_in
 from kpstore.records import MAX_NAME
 
-HEADER_WITHIN = 20  # rows; spreadsheets often have a title above it
 EXAMPLE_LENGTH = 80
 FACT_ROLES = ("text", "list", "link", "links", "object_id")
 
@@ -27,6 +26,7 @@ _ENTITY: dict[Role, tuple[str, ...]] = {
     "aliases": ("aliases", "alias", "also known as", "synonyms"),
     "description": ("description",),
 }
+KEY_HEADERS = frozenset(_ENTITY["id"] + _ENTITY["label"])
 _SPARQL: dict[Role, str] = {"label": " label", "aliases": " alt label", "description": " description"}
 _PARTS_OF_NAMES = ("first", "last", "middle", "given", "family")
 
@@ -64,13 +64,15 @@ def _guess_entity(names: list[str], first_value: str) -> dict[Role, int]:
         pairs = (stem for at in range(len(names)) if (stem := labelled(names, at)) is not None)
         stem = min(pairs, default=first if entity_in(first_value) else None)
         if stem is not None and (stem == first or "label" not in found):
-            own = {role: (names[stem] + end, names[stem] + end.replace(" ", "")) for role, end in _SPARQL.items()}
+            usual = {role: (names[stem] + end, names[stem] + end.replace(" ", "")) for role, end in _SPARQL.items()}
             found["id"] = stem
-            return found | _find(names, own)
-        if names[first].endswith(" id") and (f"{names[first][:-3]} name" in names or len(found) < 2):
-            beside = names[first + 1 : first + 2]
-            if "label" not in found or beside == [names[found["label"]]]:
-                found["id"] = first
+            return found | _find(names, usual)
+    thing, _, ending = names[first].rpartition(" ")
+    # The first column says what the rows are about.
+    if thing not in ("", *_PARTS_OF_NAMES) and ending in ("id", "name") and "id" not in found:
+        own = _find(names, {"id": [f"{thing} id"], "label": [f"{thing} name", f"{thing} title"]})
+        if not ("label" in found and "label" in own):  # or else that thing is another than the one with the `name`
+            found |= own
     if "label" not in found:  # `title`, or `product name`, but only where a name would stand
         at = first + 1 if found.get("id") == first and first + 1 < len(names) else first
         stem_name, _, last = names[at].rpartition(" ")
@@ -101,7 +103,7 @@ def roles_of(header: Sequence[str], first_value: str, mapping: ColumnMapping) ->
     return [mapped.get(at, role) for at, role in enumerate(roles)]
 
 
-def _score(row: Cells, below: Sequence[Cells], mapping: ColumnMapping) -> tuple[int, int]:
+def header_score(row: Cells, below: Sequence[Cells], mapping: ColumnMapping) -> tuple[int, int]:
     """-> how many of the columns that say what a row is about it has, and its width"""
     width = sum(map(bool, row.cells))
     if not 0 < width <= MAX_COLUMNS:
@@ -115,7 +117,9 @@ def best_header(opening: Sequence[Cells], mapping: ColumnMapping) -> tuple[tuple
     """-> the best row's score, which starts with 0 if it is no header, and its place"""
     best, widest = ((0, 0), 0), 0
     for at, row in enumerate(opening):
-        known, width = _score(row, opening[at + 1 :], mapping)
+        known, width = header_score(row, opening[at + 1 :], mapping)
+        if row.line == mapping.header:
+            return (known, width), at
         if known == 1 and width <= widest:  # more likely data that happens to say "name"
             known = 0
         best, widest = max(best, ((known, width), at), key=lambda scored: scored[0]), max(widest, width)

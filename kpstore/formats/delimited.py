@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from kpstore.formats.columns import HEADER_WITHIN, Cells, best_header, clean
-from kpstore.formats.options import ColumnMapping, ReadOptions
+from kpstore.formats.columns import Cells, best_header, clean
+from kpstore.formats.options import HEADER_WITHIN, ColumnMapping, ReadOptions
 from kpstore.formats.rows import Row
 from kpstore.formats.streams import Lines
 from kpstore.formats.table import read_table
@@ -20,10 +20,20 @@ _SPARQL_TSV = re.compile(r"\?\w+(?:\t\?\w+)+")
 _TERM = re.compile(r'<(.*)>|"(.*)"(?:@[\w-]+|\^\^<[^<>]*>)?')
 _ESCAPES = {"t": "\t", "n": "\n", "r": "\r"}
 _BAD_QUOTE = 'a quote is not closed, or one inside a quoted cell is not doubled ("")'
+_ONE_CELL_OR_ROWS = (
+    "lines {} to {} are one row with a long cell, or several with stray quotes; quote every cell to say which"
+)
+
+
+def _look_like_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether lines that a quote joins are rather whole rows, with a stray quote that a later one happens to close."""
+    if f'"{delimiter}' in lines[0] or (f"{delimiter} " in lines[-1] and f"{delimiter} " not in lines[0]):
+        return False  # the writer knows how to quote, or the last line is prose
+    return all(line.count(delimiter) == width - 1 and not line.startswith(delimiter) for line in lines)
 
 
 def _records(lines: Lines, delimiter: str) -> Iterator[Cells]:
-    """A stray quote spoils one row only."""
+    """A stray quote spoils one row only, unless a later row closes it."""
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
 
@@ -47,15 +57,17 @@ def _records(lines: Lines, delimiter: str) -> Iterator[Cells]:
             cells = next(csv.reader(chain([text], following), delimiter=delimiter, skipinitialspace=True, strict=True))
         except csv.Error:
             cells = []
-        # A stray quote that a later row happens to close: each line is a whole row by itself.
-        if cells and (len(taken) == 1 or any(own.count(delimiter) < len(cells) - 1 for _, own in taken)):
+        if cells and (len(taken) == 1 or not _look_like_rows([own for _, own in taken], delimiter, len(cells))):
             yield Cells(number, list(map(clean, cells)))
-            continue
-        again.extendleft(reversed(taken[1:]))
-        if delimiter == "\t":  # in most TSV, a quote is just a letter
+        elif delimiter == "\t":  # in most TSV, a quote is just a letter
+            again.extendleft(reversed(taken[1:]))
             yield Cells(number, list(map(clean, text.split(delimiter))))
         else:
-            yield Cells(number, list(map(clean, text.replace('"', "").split(delimiter))), _BAD_QUOTE)
+            spoiled, fault = (taken, _ONE_CELL_OR_ROWS.format(number, taken[-1][0])) if cells else ([line], _BAD_QUOTE)
+            again.extendleft(reversed(taken[len(spoiled) :]))
+            yield from [
+                Cells(at, list(map(clean, own.replace('"', "").split(delimiter))), fault) for at, own in spoiled
+            ]
 
 
 def _bare(term: str) -> str:

@@ -21,7 +21,7 @@ from kpstore.formats.wikidata_terms import is_link
 from kpstore.records import MAX_FACTS, Facts, Id, Record, Sentences
 
 SYNONYMS = {"property": "relation", "predicate": "relation", "value": "object", "head": "subject", "tail": "object"}
-_DUMP = re.compile(r"\s*\[ *\n+\{\s?\"")  # an entity on each line
+_FIRST_ITEM = re.compile(r"\s*\[ *\n+(\{.*)(\n?)")
 _DOCUMENT = re.compile(r'\s*(?:\[|\{ *\n|\{ *".*[,{\[] *+\n[ \t]++["{])')
 _BINDINGS = re.compile(r'\s*\{\s*"head"\s*:\s*\{(?>.*?"vars"\s*:\s*(\[[^\]]*\])).*?"bindings"\s*:\s*\[', re.DOTALL)
 
@@ -77,6 +77,18 @@ def _sparql_records(name: str, variables: object, bindings: Iterable[tuple[int, 
         yield Cells(line, [cells.get(variable, "") for variable in names])
 
 
+def _is_dump(opening: str) -> bool:
+    """Wikidata's array has an entity on each line, so one that is broken spoils no other."""
+    if not (first := _FIRST_ITEM.match(opening)):
+        return False
+    if not first[2]:  # the line outlasts the opening
+        return '"labels"' in first[1]
+    try:
+        return is_wikidata(json.loads(first[1].rstrip().removesuffix(",")))
+    except (ValueError, RecursionError):
+        return False
+
+
 def _dump_objects(name: str, lines: Lines, notices: list[Notice]) -> Objects:
     def bare() -> Lines:
         last = ""
@@ -101,7 +113,7 @@ def read_json(
             raise BadFile(f"{name}: head.vars is not valid JSON.") from error
         yield from read_table(name, _sparql_records(name, variables, document.items()), options, mapping)
         return
-    if _DUMP.match(opening):
+    if _is_dump(opening):
         objects = _dump_objects(name, numbered(name, text), notices)
     else:
         objects = document.objects() if _DOCUMENT.match(opening) else json_objects(name, numbered(name, text))

@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 from kpstore.records import MAX_NAME, Record, Relation
 
 MAX_COLUMNS = 2000
+HEADER_WITHIN = 20  # rows; spreadsheets often have a title above it
 Role = Literal[
     "id",
     "label",
@@ -44,6 +45,7 @@ class ColumnMapping(Record):
     relations: dict[Name, Relation] = Field(default_factory=dict, max_length=MAX_COLUMNS)
     separator: Name | None = Field(None, description="Parts the values in a cell of a list.")
     dates: DateOrder | None = None
+    header: int | None = Field(None, ge=1, le=HEADER_WITHIN, description="The line of the header, if in doubt.")
     sheet: Name | None = Field(None, description="The one sheet of a workbook to read.")
 
 

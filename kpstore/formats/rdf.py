@@ -73,6 +73,8 @@ class _Graph:
                     yield Notice(f"{self._file}: left out: a blank node, which has no lasting id")
                 elif entity_in(subject.value) or not _MACHINERY.match(subject.value):
                     yield from self._subject_rows(subject.value, part)
+                else:
+                    yield Notice(f"{self._file}: left out: a page of a Wikimedia site, or a record of the dump itself")
 
     def _subject_rows(self, iri: str, part: list[tuple[int, Any]]) -> Iterator[Row]:
         values: dict[str, list[tuple[int, Any]]] = defaultdict(list)
@@ -129,6 +131,8 @@ class _Graph:
                 continue
             elif text := self._text(relation, term, in_wikidata):
                 yield triple(subject, relation, text, None, self._file, line)
+            elif text is None:
+                yield Notice(f"{self._file}: left out: a text that may be an identifier; --identifiers keeps those")
 
     def _link(self, subject: str, relation: str, iri: str, line: int, in_wikidata: bool) -> Iterator[Row]:
         if entity := entity_in(iri):

@@ -27,7 +27,7 @@ class About(NamedTuple):
     """An entity's own fields. What is None stays as it is in the store."""
 
     id: str
-    label: str | None = None
+    label: str | None = None  # empty where Wikidata has none just now
     aliases: list[str] | None = None
     description: str | None = None
     sentences: list[str] | None = None
@@ -85,6 +85,7 @@ class BadRow(NamedTuple):
 class Notice(NamedTuple):
     message: str
     rows_missing: bool = False
+    subject: str | None = None  # of a row that was left out
 
 
 Row = About | Triple | Pending | Redirect | Mirrored | BadRow | Notice | TableReading

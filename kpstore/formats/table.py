@@ -4,18 +4,29 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 from kpstore.errors import BadFile, NoHeader
-from kpstore.formats.columns import HEADER_WITHIN, Cells, best_header, describe_columns, labelled, plain
-from kpstore.formats.options import MAX_COLUMNS, ColumnMapping, ColumnReading, ReadOptions, Role, TableReading
-from kpstore.formats.rows import NOT_UTF8, BadRow, Lacks, Notice, Pending, Row, Triple, about, triple
-from kpstore.formats.values import Values, is_number
-from kpstore.formats.wikidata_terms import BLANK_NODE, entity_in, is_link
+from kpstore.formats.columns import KEY_HEADERS, Cells, best_header, describe_columns, header_score, labelled, plain
+from kpstore.formats.options import (
+    HEADER_WITHIN,
+    MAX_COLUMNS,
+    ColumnMapping,
+    ColumnReading,
+    ReadOptions,
+    Role,
+    TableReading,
+)
+from kpstore.formats.rows import NOT_UTF8, About, BadRow, Lacks, Notice, Pending, Row, Triple, about, triple
+from kpstore.formats.values import CELL_ERRORS, Values, is_number
+from kpstore.formats.wikidata_terms import BLANK_NODE, ITS_FACTS, WIKIDATA, entity_in, is_link
 from kpstore.records import CONTROL, MAX_NAME, QID
 
 _ONE_EACH: tuple[Role, ...] = ("id", "label", "description", "subject", "relation", "object")
-_TOTAL = re.compile(r"(?:grand |sub ?)?totals?:?|sum", re.IGNORECASE)
+_VALUE_ROLES: tuple[Role, ...] = ("text", "list", "link", "links", "object", "ignore")
+_TOTAL = re.compile(r"(?:grand |sub ?-?)?totals?:?|sum", re.IGNORECASE)
+_MAY_BE_A_NAME = ("total", "sum")
+_AMOUNT_SIGNS = re.compile(r"[$€£¥₹%()]|\b[A-Z]{3}\b")
 _LIST_MARKS = re.compile(r"[|;\n]")
 _COMMA = re.compile(r"(?<!\d),|,(?!\d{3}\b)")  # not the one in 1,200
 
@@ -34,7 +45,7 @@ class _Table:
     def bad(self, row: Cells, message: str) -> BadRow:
         subject = self.cell(row.cells, "subject") or self.cell(row.cells, "id") or self.cell(row.cells, "label")
         relation = self.cell(row.cells, "relation")
-        if "relation" in self.at and not relation:  # too little of a triple to trust
+        if subject in CELL_ERRORS or ("relation" in self.at and (not relation or relation in CELL_ERRORS)):
             subject = ""
         return BadRow(self.file, row.line, message, _as_id(subject) or None, _as_id(relation) or None)
 
@@ -44,8 +55,19 @@ class _Table:
         if label and entity and label not in (entity, row.cells[at]):
             yield about(self.file, row.line, id=entity, label=label)
 
-    def rows(self, row: Cells) -> Iterator[Row]:
+    def broken_name(self, cells: list[str]) -> str | None:
+        """An error among the values costs that value alone, but one among the ids and names costs the row."""
+        for column, cell in zip(self.columns, cells, strict=False):
+            if cell in CELL_ERRORS and column.role not in _VALUE_ROLES:
+                return f"{column.name}: {CELL_ERRORS[cell]}"
+        return None
+
+    def rows(self, row: Cells, following: Cells | None) -> Iterator[Row]:
         raise NotImplementedError
+
+
+def _is_amount(cell: str) -> bool:
+    return cell in CELL_ERRORS or is_number(_AMOUNT_SIGNS.sub("", cell).strip())
 
 
 def _as_id(cell: str) -> str:
@@ -59,7 +81,7 @@ class _Triples(_Table):
         self.subject, self.relation = self.at["subject"], self.at["relation"]
         self.object, self.object_id = self.at.get(self.role), self.at.get("object_id")
 
-    def rows(self, row: Cells) -> Iterator[Row]:
+    def rows(self, row: Cells, following: Cells | None) -> Iterator[Row]:
         line, cells, _ = row
         subject, relation = _as_id(cells[self.subject]), _as_id(cells[self.relation])
         text = "" if self.object is None else cells[self.object]
@@ -108,17 +130,23 @@ class _Entities(_Table):
             return f"the id {entity!r} has another name on line {line}"
         return f"{label!r} is also on line {line}; add an id column to part them, or map the name as `id` to merge them"
 
-    def _is_total(self, cells: list[str]) -> bool:
+    def _looks_like_totals(self, cells: list[str]) -> bool:
         first, *others = filter(None, cells)
-        is_whole = self.cell(cells, "id") and self.cell(cells, "label") and not is_number(self.cell(cells, "label"))
-        return bool(_TOTAL.fullmatch(first) and others and all(map(is_number, others)) and not is_whole)
+        if not (_TOTAL.fullmatch(first) and others and all(map(_is_amount, others))):
+            return False
+        return not (self.cell(cells, "id") and self.cell(cells, "label") and not _is_amount(self.cell(cells, "label")))
 
-    def rows(self, row: Cells) -> Iterator[Row]:
+    def rows(self, row: Cells, following: Cells | None) -> Iterator[Row]:
         line, cells, _ = row
         label = self.cell(cells, "label")
         entity = _as_id(self.cell(cells, "id")) if "id" in self.at else " ".join(label.split())
-        if self._is_total(cells):
-            yield Notice(f"{self.file}:{line}: left out, as a row of totals")
+        is_total = self._looks_like_totals(cells)
+        if is_total and entity.casefold() in _MAY_BE_A_NAME and following and sum(map(bool, following.cells)) > 1:
+            is_total = self._looks_like_totals(following.cells)
+            if not is_total:
+                yield Notice(f"{self.file}:{line}: {entity!r} is read as an entity, as totals would end the table")
+        if is_total:
+            yield Notice(f"{self.file}:{line}: left out, as a row of totals", subject=entity)
         elif self.is_query and BLANK_NODE.match(entity):
             yield Notice(f"{self.file}: left out: a row about a blank node")
         elif not entity:
@@ -130,11 +158,12 @@ class _Entities(_Table):
         elif clash := self._clash(entity, label, row):
             yield self.bad(row, clash)
         else:
-            yield names
+            is_wikidatas = "id" in self.at and entity != cells[self.at["id"]]  # given by its address
+            yield names._replace(sources={WIKIDATA: [ITS_FACTS]}) if is_wikidatas else names
             for at, relation, role in self.facts:
                 yield from self._facts(entity, relation, role, row, at)
 
-    def _names(self, entity: str, label: str, row: Cells) -> Row:
+    def _names(self, entity: str, label: str, row: Cells) -> About | BadRow:
         aliases = [alias for at, name in self.aliases for alias in self._split(row.cells[at], name.endswith("Label"))]
         return about(
             self.file,
@@ -179,6 +208,28 @@ def _check_header(place: str, columns: list[ColumnReading]) -> None:
         raise BadFile(f"{place}: only a table of triples, which has a `subject`, has a `relation` and an `object`.")
 
 
+def _two_headers(name: str, first: int, second: int) -> BadFile:
+    return BadFile(
+        f"{name}: lines {first} and {second} both look like a header. Give each table a file or a sheet of its own, "
+        'or name the line in a mapping, as {"header": 1}.'
+    )
+
+
+def _above_header(name: str, opening: list[Cells], header_at: int, mapping: ColumnMapping) -> Iterator[Row]:
+    """A title is passed over, but neither rows of data nor another header are."""
+    header, named = opening[header_at], sum(map(bool, opening[header_at].cells))
+    for at, row in enumerate(opening[:header_at]):
+        known, width = header_score(row, opening[at + 1 :], mapping)
+        if known and width >= named:
+            raise _two_headers(name, row.line, header.line)
+        if width >= max(3, named):
+            yield BadRow(name, row.line, "the row stands above the header")
+        elif known and width > 1:
+            yield Notice(
+                f"{name}: line {header.line} is read as the header, not line {row.line}; all above is left out"
+            )
+
+
 def _understand(name: str, opening: list[Cells], mapping: ColumnMapping) -> tuple[TableReading, int]:
     (known, width), at = best_header(opening, mapping)
     if not width:
@@ -207,12 +258,12 @@ def read_table(name: str, records: Iterator[Cells], options: ReadOptions, mappin
             "Add one, or say which column is which with --mapping; --dry-run shows how."
         )
     _check_header(f"{name}:{reading.line}", reading.columns)
-    header, named = opening[header_at].cells, sum(bool(column.name) for column in reading.columns)
-    for row in opening[:header_at]:
-        if sum(map(bool, row.cells)) >= max(3, named):
-            yield BadRow(name, row.line, "the row stands above the header")
+    if not mapping.header:
+        yield from _above_header(name, opening, header_at, mapping)
+    elif mapping.header != reading.line:
+        raise BadFile(f"{name}: the mapping has the header on line {mapping.header}, where no row begins.")
     values = Values(name, options.dates or mapping.dates, options.identifiers)
-    values.is_from_wikidata = any(entity_in(column.example or "") for column in reading.columns)
+    values.is_from_wikidata = any(entity_in(c.example or "") for c in reading.columns if c.role in ("id", "subject"))
     asked = set(map(plain, mapping.columns))
     unused = [c.name for c in reading.columns if c.name and c.role == "ignore" and plain(c.name) not in asked]
     if reading.kind == "triples" and unused:
@@ -221,7 +272,7 @@ def read_table(name: str, records: Iterator[Cells], options: ReadOptions, mappin
         scratch.execute("CREATE TABLE dates (subject, relation, text, lacks, line)")
         is_triples = reading.kind == "triples"
         table = _Triples(reading, values, mapping) if is_triples else _Entities(reading, values, mapping, scratch)
-        for found in _body(table, header, chain(opening[header_at + 1 :], records)):
+        for found in _body(table, opening[header_at], chain(opening[header_at + 1 :], records)):
             if type(found) is Pending and found.lacks is Lacks.DATE_ORDER:
                 scratch.execute("INSERT INTO dates VALUES (?, ?, ?, ?, ?)", found)
             else:
@@ -230,11 +281,30 @@ def read_table(name: str, records: Iterator[Cells], options: ReadOptions, mappin
     yield from map(Notice, values.notices)
 
 
-def _body(table: _Table, header: list[str], records: Iterator[Cells]) -> Iterator[Row]:
+def _without_headers(table: _Table, header: Cells, records: Iterator[Cells]) -> Iterator[Cells]:
+    """The header may be repeated. Another one would put its values under the wrong columns."""
+    names, is_triples = [cell.casefold() for cell in header.cells if cell], "subject" in table.at
+    roles: list[Role] = ["subject", "relation"] if is_triples else ["id" if "id" in table.at else "label"]
+    key_names = {table.cell(header.cells, role).casefold() for role in roles} | (set() if is_triples else KEY_HEADERS)
+    suspect = {*names, *key_names}
+    for row in records:
+        if table.cell(row.cells, roles[0]).casefold() in suspect:
+            own = [cell.casefold() for cell in row.cells if cell]
+            if own == names:
+                continue
+            has_keys = all(table.cell(row.cells, role).casefold() in key_names for role in roles)
+            if (has_keys or sorted(own) == sorted(names)) and not table.mapping.header:
+                raise _two_headers(table.file, header.line, row.line)
+        yield row
+
+
+def _body(table: _Table, header: Cells, records: Iterator[Cells]) -> Iterator[Row]:
     width = len(table.columns)
     # A first column with no name holds row numbers, as pandas and R write them.
     unnamed = [at for at, column in enumerate(table.columns) if at and not column.name]
-    for row in records:
+    errors = frozenset(CELL_ERRORS)
+    for row, following in pairwise(chain(_without_headers(table, header, records), [None])):
+        assert row
         cells = row.cells
         if row.fault:
             yield table.bad(row, row.fault)
@@ -244,5 +314,7 @@ def _body(table: _Table, header: list[str], records: Iterator[Cells]) -> Iterato
             )
         elif (len(cells) > width and any(cells[width:])) or (unnamed and any(cells[at] for at in unnamed)):
             yield table.bad(row, "a cell has no column; name the column, or quote any value that holds the separator")
-        elif cells != header:
-            yield from table.rows(row)
+        elif not errors.isdisjoint(cells) and (cause := table.broken_name(cells)):
+            yield table.bad(row, cause)
+        else:
+            yield from table.rows(row, following)

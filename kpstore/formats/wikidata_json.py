@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import msgspec
 
 from kpstore.formats.dates import MONTH, at_precision
-from kpstore.formats.rows import BadRow, Lacks, Mirrored, Notice, Redirect, Row, Triple, about, pending, triple
-from kpstore.formats.wikidata_terms import SITE_PROPERTIES, entity_in
+from kpstore.formats.rows import About, BadRow, Lacks, Mirrored, Notice, Redirect, Row, Triple, about, pending, triple
+from kpstore.formats.wikidata_terms import ITS_FACTS, ITS_LABEL, SITE_PROPERTIES, WIKIDATA, entity_in
 
 LANGUAGES = ("en", "mul")
 FETCHED = "kpserve fetched"  # marks a reply that is Wikidata's present state, and not an old file
@@ -108,14 +108,14 @@ def _facts(subject: str, relation: str, snaks: list[_Snak], file: str, line: int
         yield Triple(subject, relation)
 
 
-def _names(entity: _Entity, file: str, line: int) -> Row:
+def _names(entity: _Entity, file: str, line: int, is_fetched: bool) -> Row:
     def own(texts: Any) -> list[Any]:
         return [texts[language] for language in LANGUAGES if language in (texts or ())]
 
     labels = [text.value for text in own(entity.labels)]
     aliases = labels[1:] + [text.value for texts in own(entity.aliases) for text in texts]
     descriptions = [text.value for text in own(entity.descriptions)]
-    return about(
+    row = about(
         file,
         line,
         id=entity.id,
@@ -123,10 +123,13 @@ def _names(entity: _Entity, file: str, line: int) -> Row:
         aliases=None if entity.aliases is None else [alias for alias in aliases if alias not in labels[:1]],
         description=None if entity.descriptions is None else "".join(descriptions[:1]),
     )
+    if not (is_fetched and isinstance(row, About)):
+        return row
+    given = [ITS_LABEL] * bool(labels) + [ITS_FACTS] * (entity.claims is not None)
+    return row._replace(label=row.label or "", sources={WIKIDATA: given})
 
 
-def _entity_rows(entity: _Entity, file: str, line: int, identifiers: bool) -> Iterator[Row]:
-    yield _names(entity, file, line)
+def _statement_rows(entity: _Entity, file: str, line: int, identifiers: bool) -> Iterator[Row]:
     for relation, statements in dict(entity.claims or {}).items():
         is_identifier = relation in SITE_PROPERTIES or any(s.mainsnak.datatype in _IDENTIFIERS for s in statements)
         if identifiers or not is_identifier:
@@ -150,6 +153,7 @@ def wikidata_rows(fields: dict[str, Any], file: str, line: int, identifiers: boo
             yield Notice(f"{file}: left out: a lexeme or a media file")
         else:
             yield from [Redirect(old, entity.id)] * (old != entity.id)
-            yield from _entity_rows(entity, file, line, identifiers)
+            yield _names(entity, file, line, is_fetched)
+            yield from _statement_rows(entity, file, line, identifiers)
             if is_fetched and entity.claims is not None:
                 yield Mirrored(entity.id, list(entity.claims or ()))

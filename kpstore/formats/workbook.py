@@ -6,12 +6,12 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import date, datetime, time
-from decimal import Decimal
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from kpstore.errors import BadFile, NoHeader
 from kpstore.formats.columns import Cells, clean
+from kpstore.formats.number_formats import shown_duration, shown_number
 from kpstore.formats.options import MAX_COLUMNS, ColumnMapping, ReadOptions, TableReading
 from kpstore.formats.rows import Notice, Row
 from kpstore.formats.streams import check_expansion
@@ -20,19 +20,8 @@ from kpstore.formats.values import NOT_CALCULATED
 
 MAX_SHEET_ROWS = 1 << 20  # Excel's own limit
 MAX_HELD_BYTES = 128 * 1024**2  # of the parts that are not sheets, which are read into memory
-_DIGITS = re.compile(r"(0+)(?:\.(0+))?")
+_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']""")
 _LITERALS = re.compile(r'"[^"]*"|\[[^\]]*\]|\\.')
-
-
-def _number(value: float, layout: str) -> str:
-    """Zeros that the format adds are kept, as in 007 and 1.10. No digit is rounded away."""
-    layout = _LITERALS.sub("", layout).partition(";")[0]
-    number = Decimal(value if isinstance(value, int) else f"{value:.15g}") * (100 if "%" in layout else 1)
-    whole, _, fraction = f"{abs(number):f}".partition(".")
-    digits = _DIGITS.search(layout)
-    before, after = (len(digits[1]), len(digits[2] or "")) if digits and "E" not in layout else (0, 0)
-    shown = f"{whole.zfill(before)}.{fraction.rstrip('0').ljust(after, '0')}".rstrip(".")
-    return "-" * (number < 0) + shown + "%" * ("%" in layout)
 
 
 def _shown(cell: Any, formula: Any) -> str:
@@ -42,24 +31,45 @@ def _shown(cell: Any, formula: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
-        return _number(value, cell.number_format or "")
+        return shown_number(value, cell.number_format or "")
+    if isinstance(value, timedelta):
+        return shown_duration(value)
     if isinstance(value, datetime) and value.time() == time():
         layout = _LITERALS.sub("", cell.number_format or "").lower()
         return value.date().isoformat()[: 10 if "d" in layout or "y" not in layout else 7 if "m" in layout else 4]
     return value.isoformat() if isinstance(value, date | time) else clean(str(value))
 
 
+def _merged_down(sheet: Any) -> dict[int, dict[int, int]]:
+    """-> by the first line and the column of each merged cell, its last line. openpyxl's streaming reader has none."""
+    from openpyxl.utils import column_index_from_string
+
+    merged: dict[int, dict[int, int]] = {}
+    with sheet._get_source() as source:
+        window = b""
+        while more := source.read(1 << 20):
+            window = window[-64:] + more
+            for column, first, last in _MERGED.findall(window):
+                merged.setdefault(int(first), {})[column_index_from_string(column.decode()) - 1] = int(last)
+    return merged
+
+
 def _records(name: str, values: Any, formulas: Any) -> Iterator[Cells]:
     values.reset_dimensions()  # some writers state them wrongly
     formulas.reset_dimensions()
-    width = 0
+    width, merged = 0, _merged_down(values)
+    spanning: dict[int, tuple[int, str]] = {}  # by column, the last line and the text
     for line, pair in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
         if line > MAX_SHEET_ROWS:
             raise BadFile(f"{name} has more than {MAX_SHEET_ROWS:,} rows.")
         cells = list(map(_shown, *(row[: MAX_COLUMNS + 1] for row in pair)))
         width = max(width, len(cells))
         if any(cells):
-            yield Cells(line, cells + [""] * (width - len(cells)))
+            cells += [""] * (width - len(cells))
+            spanning |= {at: (last, cells[at]) for at, last in merged.get(line, {}).items() if at < width}
+            for at, (last, text) in spanning.items():
+                cells[at] = text if line <= last else cells[at]
+            yield Cells(line, cells)
 
 
 def _check_size(name: str, file: io.BufferedReader) -> None:
