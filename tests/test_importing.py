@@ -23,7 +23,8 @@ from service.importer import Workers
 from service.memory import Memory
 from service.settings import Settings
 from tests.helpers import ask, facts, files_holding, linked, patch, put
-from tests.importing import HEADER, contents, header, ids, load, stored
+from tests.helpers import import_text as load
+from tests.importing import HEADER, contents, header, ids, stored
 
 PARTS = "id,name,price,supplier\np1,Hex Bolt,1.10,Acme\np2,Wing Nut,007,ACME\np3,Cotter Pin,NA,Borex Ltd\n"
 LINKS = {"columns": {"Supplier": "link"}}
@@ -356,3 +357,45 @@ def test_a_trained_store_trains_each_kp_once_and_keeps_no_outdated_name(tmp_path
         assert b"Zed Secret" in kp("a")
         write(Delete("spy", erase=True))
         assert kp("a") is None
+
+
+@pytest.mark.parametrize("filters", [{"ids": ["p00"]}, {"type": ["tool"]}, {"min_facts": 2}])
+def test_prune_leaves_what_a_filter_leaves_out(memory, filters):
+    files = catalogue(3), HEADER + "p00,type,tool\n"
+    load(memory, *files, source="s")
+    assert counts(load(memory, *files, source="s", prune=True, yes=True, **filters)) == {}
+
+
+def test_prune_spares_what_a_user_made_filled_in_or_links_to(memory):
+    put(memory, "p1", "Hex Bolt", aliases=["my bolt"])
+    load(memory, PARTS, mapping=LINKS, source="s")
+    load(memory, PARTS.replace("007", ""), mapping=LINKS, source="s")
+    patch(memory, "p2", add=facts(price="mine"))
+    put(memory, "u", "Ulm Works", [{"relation": "owner", "object_id": "Acme"}])
+    load(memory, "id,name\np1,Hex Bolt\n", source="other")
+    dry, real = (load(memory, "id,name\n", source="s", prune=True, yes=True, dry_run=dry) for dry in (True, False))
+    load(memory, "id,name\n", source="other", prune=True, yes=True)
+    assert ids(memory) == ["Acme", "p1", "p2", "u"] and counts(dry) == counts(real)
+    assert (stored(memory, "p1"), stored(memory, "p2")) == ([], [("price", "mine")])
+
+
+@pytest.mark.parametrize("bad", ['{"id": "a", "aliases": ["two"', '{"id": "a", "aliases": ["two"], "typo": 1}'])
+def test_a_bad_row_costs_no_alias_sentence_or_description(memory, bad):
+    first = {"id": "a", "aliases": ["one"], "sentences": ["It is old."], "description": ""}
+    load(memory, [first, {"id": "a", "aliases": ["two"], "sentences": ["It is red."], "description": "a barn"}])
+    before = contents(memory)
+    assert load(memory, f"{json.dumps(first)}\n{bad}").bad_row_count == 1 and contents(memory) == before
+
+
+def test_aliases_add_up_in_order_over_many_rows(memory):
+    aliases = [f"alias {n}" for n in range(300, 0, -1)]
+    load(memory, "id,name,aliases\n" + "".join(f"a,A,{alias}\n" for alias in aliases * 2))
+    assert header(memory, "a").aliases == aliases
+
+
+def test_facts_under_a_merged_id_follow_it_unless_it_gets_a_name(memory):
+    load(memory, [item("Q11", "Ann"), {"id": "Q10", "same_as": "Q11"}])
+    load(memory, HEADER + "Q10,note,mine\n")
+    assert (ids(memory), stored(memory, "Q11")) == (["Q11"], [("note", "mine")])
+    load(memory, [item("Q10", "Bo")])
+    assert ids(memory) == ["Q10", "Q11"]

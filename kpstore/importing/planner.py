@@ -1,12 +1,13 @@
 """Compares the staged rows with the store, and yields only the changes that make a difference."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kpstore.changes import Delete, Upload
+from kpstore.formats.wikidata_terms import ITS_LABEL, WIKIDATA
 from kpstore.importing.options import ImportOptions
-from kpstore.importing.pruning import DESCRIPTION, SENTENCES, Pruning, retire
+from kpstore.importing.pruning import ADOPTED, DESCRIPTION, SENTENCES, Pruning, retire
 from kpstore.importing.report import SHOWN_VALUES
 from kpstore.importing.resolving import Read, with_views
 from kpstore.importing.staging import ANY_RELATION, Staged, Staging, Value, texts_of
@@ -68,6 +69,11 @@ class Planner:
     def _is_erased(self, view: View, entity: str | None) -> bool:
         return bool(self._any_erased and entity and view.was_erased(entity))
 
+    def _only_adds(self, entity: str) -> bool:
+        """To its aliases, sentences and description. A row that could not be read may have held some."""
+        is_incomplete = self._has_gaps and ANY_RELATION in self._staging.incomplete(entity)
+        return self._options.append or self._staging.rows_missing or is_incomplete
+
     def _names(self, view: View, row: tuple[str, str | None, str | None, str | None]) -> list[Step]:
         entity, label, fallback, listed = row
         self.fraction += NAMES_SHARE / self._report.entities
@@ -77,19 +83,25 @@ class Planner:
         header, aliases = view.header(key(entity)), texts_of(listed)
         if header is None:
             self._staging.count_change(entity, is_new=True)
-            return [Step([update(entity, label=label or fallback, aliases=aliases)], NAME_COST)]
+            ours: dict[str, list[str]] | None = {self._options.source: []} if self._options.source else None
+            return [Step([update(entity, ours, label=label or fallback, aliases=aliases)], NAME_COST)]
+        claims = None
+        if label == "":  # Wikidata's own label goes, and one that a user gave stays
+            given, label = view.claims(key(entity)).get(WIKIDATA, []), None
+            if ITS_LABEL in given and not self._options.append:
+                label, claims = entity, {WIKIDATA: [part for part in given if part != ITS_LABEL]}
         if header.label == header.id:
             label = label or fallback
         elif self._options.append:
             label = None
-        if self._options.append and aliases is not None:
-            aliases = list(dict.fromkeys(header.aliases + aliases))
+        if aliases not in (None, header.aliases) and self._only_adds(entity):
+            aliases = list(dict.fromkeys(header.aliases + (aliases or [])))
         if label in (None, header.label) and aliases in (None, header.aliases):
             return []
         self._staging.count_change(entity, is_new=False)
         if label and label != header.label:
             self._report.example(entity, "label", [header.label], [label])
-        return [Step([update(entity, label=label, aliases=aliases)], 1 + min(header.facts, 32))]
+        return [Step([update(entity, claims, label=label, aliases=aliases)], 1 + min(header.facts, 32))]
 
     def _contents(self, view: View, staged: Staged) -> list[Step]:
         self.fraction += (1 - NAMES_SHARE) * (1 + len(staged.facts)) / (self._report.entities + self._report.facts)
@@ -116,38 +128,44 @@ class Planner:
             edits = [Step([Upload(staged.id, []), *changes, Upload(staged.id, staged.vectors)], FACTS_AT_ONCE / 4)]
         return steps + edits
 
-    def _claim(self, view: View, staged: Staged, held: Iterable[str]) -> list[Step]:
-        """Notes what the source holds. That only grows until it is pruned."""
+    def _claim(self, view: View, staged: Staged, held: Mapping[str, bool]) -> list[Step]:
+        """Notes what the source holds. That only grows, until it is pruned or a blank cell gives a relation up."""
         if not (self._options.source or staged.sources):
             return []
-        wanted = dict(staged.sources)
-        if self._options.source:
-            fields = [DESCRIPTION] * bool(staged.description) + [SENTENCES] * bool(staged.sentences)
-            wanted[self._options.source] = [*wanted.get(self._options.source, ()), *held, *fields]
         stored = view.claims(key(staged.id))
-        claims = {source: sorted({*relations, *stored.get(source, ())}) for source, relations in wanted.items()}
-        claims = {source: relations for source, relations in claims.items() if relations != stored.get(source)}
+        wanted = {source: {*relations, *stored.get(source, ())} for source, relations in staged.sources.items()}
+        if source := self._options.source:
+            fields = {DESCRIPTION: staged.description, SENTENCES: staged.sentences}
+            given = {n: bool(v) for n, v in fields.items() if v or (v is not None and not self._only_adds(staged.id))}
+            given.update(held)
+            wanted[source] = {r for r in (*wanted.get(source, stored.get(source, ())), *given) if given.get(r, True)}
+            # An entity that a source makes is claimed along with its name.
+            earlier = [relations for name, relations in stored.items() if name != WIKIDATA]
+            if not earlier or any(ADOPTED in relations for relations in earlier):
+                wanted[source].add(ADOPTED)
+        claims = {name: listed for name in wanted if (listed := sorted(wanted[name])) != stored.get(name)}
         return [Step([update(staged.id, claims)], NAME_COST)] if claims else []
 
     def _prose(self, view: View, staged: Staged, header: Header) -> dict[str, Any]:
         fields: dict[str, Any] = {}
-        may_replace = not (self._options.append and header.description)
-        if staged.description is not None and staged.description != (header.description or "") and may_replace:
-            fields["description"] = staged.description
+        if staged.description not in (None, header.description or ""):
+            keeps_old = self._options.append if staged.description else self._only_adds(staged.id)
+            if not (keeps_old and header.description):
+                fields["description"] = staged.description
         if staged.sentences is not None:
             stored = [row.text for row in view.sentences(key(staged.id))]
-            sentences = stored * self._options.append + staged.sentences
+            sentences = stored * self._only_adds(staged.id) + staged.sentences
             if set(sentences) != set(stored):
                 fields["sentences"] = list(dict.fromkeys(sentences))
         return fields
 
-    def _differences(self, view: View, staged: Staged, header: Header) -> tuple[Iterable[str], list[_Difference]]:
-        """-> the relations that the files give values for, and those that differ from the store"""
+    def _differences(self, view: View, staged: Staged, header: Header) -> tuple[dict[str, bool], list[_Difference]]:
+        """-> for each relation that the files settle, whether it has values; and those that differ from the store"""
         if not staged.facts and staged.properties is None:
-            return (), []
+            return {}, []
         rows = view.fact_tuples(key(staged.id)) if header.facts else []
         if set(rows) == set(staged.facts):  # most of a nightly import
-            return {row[0] for row in rows}, []
+            return {row[0]: True for row in rows}, []
         stored = _by_relation(rows)
         facts = [fact for fact in staged.facts if not self._is_erased(view, fact[2])]
         if renamed := self._staging.respelled(view, {fact[0] for fact in facts}, stored.keys()):
@@ -157,16 +175,18 @@ class Planner:
             wanted |= {r: {} for r in stored.keys() - {*staged.properties, *wanted} if PROPERTY.fullmatch(r)}
         incomplete = self._staging.incomplete(staged.id) if self._has_gaps else set()
         incomplete.update(self._staging.respelled(view, incomplete, stored.keys()).values())
-        differences = []
+        held, differences = {}, []
         for relation, values in wanted.items():
+            is_incomplete = not incomplete.isdisjoint([ANY_RELATION, relation])
+            if values or not (is_incomplete or self._options.append):
+                held[relation] = bool(values)
             if values != (before := stored.get(relation, {})):
-                is_incomplete = not incomplete.isdisjoint([ANY_RELATION, relation])
                 differences += self._difference(relation, before, values, is_incomplete)
-        return [relation for relation, values in wanted.items() if values], differences
+        return held, differences
 
     def _difference(self, relation: str, before: Values, after: Values, is_incomplete: bool) -> list[_Difference]:
         # A row that could not be read at all may have been the one value that is now missing.
-        may_lack_a_row = self._staging.rows_missing and bool(after) and after.keys() <= before.keys()
+        may_lack_a_row = self._staging.rows_missing and 0 < len(after) < len(before)
         if only_adds := self._options.append or is_incomplete or may_lack_a_row:
             after = after | before
         added = [value for identity, value in after.items() if before.get(identity) != value]

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 import msgspec
 
 from kpstore.changes import Delete
+from kpstore.formats.wikidata_terms import WIKIDATA
 from kpstore.importing.options import ImportOptions
 from kpstore.importing.resolving import ITEMS_A_VIEW, Read, with_views
 from kpstore.importing.staging import Staging
 from kpstore.importing.steps import Step, shown, update
 from kpstore.records import FactPattern
-from kpstore.tables import key
+from kpstore.tables import key, parts, scan
 from kpstore.view import View
 
 ASK_ABOVE = 0.1
 DESCRIPTION, SENTENCES = "@description", "@sentences"  # among a source's relations, these stand for the fields
+ADOPTED = "@adopted"  # and this says that the entity was there before any source, so it is never deleted
 
 
 def retire(
@@ -60,7 +62,8 @@ class Pruning:
     def __init__(self, staging: Staging, read: Read, options: ImportOptions) -> None:
         self._staging, self._read, self._source = staging, read, options.source or ""
         self._sql, self._had, self._lost = staging.database.execute, Counter[str](), Counter[str]()
-        self._sql("CREATE TABLE dropped (id TEXT, relations, is_gone)")
+        self._ids, self._is_dry_run = None if options.ids is None else set(options.ids), options.dry_run
+        self._sql("CREATE TABLE dropped (id TEXT PRIMARY KEY, relations, is_gone) WITHOUT ROWID")
         self._sql("CREATE TABLE linked (id TEXT PRIMARY KEY) WITHOUT ROWID")
         self._sql("INSERT OR IGNORE INTO linked SELECT object_id FROM facts WHERE object_id NOT NULL")
         for row in with_views(read, self._claimed(), self._dropped):
@@ -88,17 +91,21 @@ class Pruning:
         held = self._staging.relations(header.id) | {
             name for name, given in zip((DESCRIPTION, SENTENCES), prose or (), strict=False) if given is not None
         }
-        dropped = set(claimed).difference(held, self._staging.respelled(view, held, set(claimed)).values())
+        dropped = set(claimed).difference([ADOPTED], held, self._staging.respelled(view, held, set(claimed)).values())
         sizes = Counter(fact[0] for fact in view.fact_tuples(entity))
         self._had.update(entities=1, facts=sum(sizes[relation] for relation in claimed))
         # An entity that the files still point at keeps its name.
         is_gone = not prose and not self._staging.one("SELECT 1 FROM linked WHERE id = ?", header.id)
-        if not (dropped or is_gone) or self._staging.incomplete(header.id):
+        if not (dropped or is_gone) or self._staging.incomplete(header.id) or self._is_filtered(header.id):
             return []
         prose_lost = len(dropped & {DESCRIPTION, SENTENCES})
         self._had.update(facts=prose_lost)
         self._lost.update(entities=int(is_gone), facts=prose_lost + sum(sizes[relation] for relation in dropped))
         return [(header.id, msgspec.json.encode(sorted(dropped)), is_gone)]
+
+    def _is_filtered(self, entity: str) -> bool:
+        is_unasked = self._ids is not None and entity not in self._ids
+        return is_unasked or bool(self._staging.one("SELECT 1 FROM left_out WHERE id = ?", entity))
 
     def _doubt(self) -> str | None:
         had, lost = self._had, self._lost
@@ -116,9 +123,26 @@ class Pruning:
 
     def _prune(self, view: View, row: tuple[str, bytes, bool]) -> list[Step]:
         entity, dropped, is_gone = row[0], set(msgspec.json.decode(row[1])), row[2]
-        others = view.claims(key(entity))
-        kept = [relation for relation in others.pop(self._source, ()) if relation not in dropped]
-        relations = dropped.difference(*others.values())
-        return retire(
-            view, self._staging, entity, relations, {self._source: None if is_gone else kept}, is_gone and not others
-        )
+        claims = view.claims(key(entity))
+        kept = [relation for relation in claims.get(self._source, ()) if relation not in dropped]
+        is_ours = claims.keys() <= {self._source, WIKIDATA} and ADOPTED not in kept
+        may_delete = is_gone and is_ours and not self._stays_linked(view, entity)
+        relations = self._going(view, entity, dropped)
+        return retire(view, self._staging, entity, relations, {self._source: None if is_gone else kept}, may_delete)
+
+    def _going(self, view: View, entity: str, dropped: set[str]) -> set[str]:
+        return dropped.difference(*(held for name, held in view.claims(key(entity)).items() if name != self._source))
+
+    def _stays_linked(self, view: View, entity: str) -> bool:
+        """Whether a fact that outlasts this import points at it."""
+        for pointing, _ in scan(view.txn, view.tables.incoming, key(entity)):
+            relation, subject = parts(pointing)
+            if not (owner := view.header(subject)) or view.has_upload(subject):
+                return True
+            dropped = self._staging.one("SELECT relations FROM dropped WHERE id = ?", owner.id)
+            going = self._going(view, owner.id, set(msgspec.json.decode(dropped or b"[]")))
+            if self._is_dry_run:  # otherwise these are replaced by now
+                going |= self._staging.relations(owner.id)
+            if relation not in map(key, going):
+                return True
+        return False

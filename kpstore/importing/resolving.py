@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from kpstore.formats.columns import plain
 from kpstore.formats.rows import About, Lacks, Triple
-from kpstore.formats.wikidata_terms import is_link
+from kpstore.formats.wikidata_terms import WIKIDATA, is_link
 from kpstore.importing.options import ImportOptions
 from kpstore.importing.staging import Staging
 from kpstore.names import NameKind, fold_name
@@ -21,6 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 ITEMS_A_VIEW = 100
 MAX_REDIRECTS = 8  # in a chain
+_IS_NAMED = "coalesce(label, aliases) NOT NULL"
 _TYPE_RELATIONS = ("instance of", "type", "kind", "class", "category", "is a")
 
 
@@ -83,7 +84,7 @@ class Resolver:
         if not found:
             found = self._stored_as(view, text, name)
             # An entity that imports made lasts as long as any source names it.
-            if len(found) == 1 and view.claims(key(found[0])):
+            if len(found) == 1 and view.claims(key(found[0])).keys() - {WIKIDATA}:
                 self._staging.add_entity(About(found[0]))
         if len(found) > 1:
             self._report.notice(f"{text!r} stays text, as several entities have that name. Give its id")
@@ -102,11 +103,14 @@ class Resolver:
         return [header.id for header in headers if header and not view.names_a_relation(header)]
 
     def _target(self, view: View, entity: str) -> str:
-        """Where a chain of redirects ends. An id that the files use for an entity of its own leads nowhere."""
+        """Where a chain of redirects ends. An id that the files give names of its own leads nowhere."""
         start = entity
         for _ in range(MAX_REDIRECTS):
             moved: str | None = self._staging.one("SELECT new FROM redirects WHERE old = ?", entity)
-            if not (moved := moved or (None if self._staging.has(entity) else view.redirect(entity))):
+            if not moved and (stored := view.redirect(entity)):
+                is_named = self._staging.one(f"SELECT {_IS_NAMED} FROM entities WHERE id = ?", entity)
+                moved = None if is_named else stored
+            if not moved:
                 return entity
             entity = moved
         return start
@@ -116,7 +120,11 @@ class Resolver:
             if not (view.count(view.tables.redirects) or self._staging.one("SELECT 1 FROM redirects")):
                 return
         self._sql("CREATE TABLE moves (old TEXT PRIMARY KEY, new TEXT, is_new) WITHOUT ROWID")
-        candidates = self._sql("SELECT old, 1 FROM redirects UNION ALL SELECT DISTINCT object_id, 0 FROM facts")
+        candidates = self._sql(f"""
+            SELECT old, 1 FROM redirects
+            UNION ALL SELECT id, 1 FROM entities WHERE NOT ({_IS_NAMED})
+            UNION ALL SELECT DISTINCT object_id, 0 FROM facts
+        """)
 
         def move(view: View, row: tuple[str | None, int]) -> list[tuple[str, str, int]]:
             old, is_new = row
@@ -129,11 +137,15 @@ class Resolver:
             INSERT INTO redirects SELECT old, new FROM moves WHERE is_new;
             UPDATE facts SET object_id = new FROM moves WHERE object_id = old;
             UPDATE facts SET subject = new FROM redirects WHERE subject = old;
+            UPDATE OR IGNORE incomplete SET subject = new FROM redirects WHERE subject = old;
+            INSERT INTO more SELECT new, NULL, sentences FROM entities JOIN redirects ON id = old
+                WHERE sentences NOT NULL;
             UPDATE OR IGNORE entities SET id = new FROM redirects WHERE id = old;
             DELETE FROM entities WHERE id IN (SELECT old FROM redirects);
         """)
         for fact in with_views(self._read, self._sql("SELECT * FROM redirects"), self._carried_over):
             self._staging.add_facts([fact])
+        self._staging.join_lists()
 
     def _carried_over(self, view: View, move: tuple[str, str]) -> list[Triple]:
         """What the store holds under a merged id goes to the new one, unless the files have newer word of it."""
@@ -175,6 +187,7 @@ class Resolver:
         if options.type:
             self._keep_types()
         database.executescript("""
+            INSERT INTO left_out SELECT id FROM entities WHERE id NOT IN chosen;
             DELETE FROM facts WHERE subject NOT IN chosen;
             DELETE FROM entities WHERE id NOT IN chosen
                 AND id NOT IN (SELECT relation FROM facts UNION SELECT object_id FROM facts WHERE object_id NOT NULL);
@@ -213,7 +226,7 @@ class Resolver:
         for column, kind in (("object_id", "values"), ("relation", "relations")):
             query = f"""SELECT DISTINCT {column} FROM facts WHERE {column} GLOB '[PQ]*'
                 AND coalesce(object, object_id) NOT NULL
-                AND NOT EXISTS (SELECT 1 FROM entities WHERE id = {column} AND label NOT NULL)"""
+                AND NOT EXISTS (SELECT 1 FROM entities WHERE id = {column} AND label != '')"""
             found = with_views(self._read, self._sql(query), unnamed)
             if first := next(found, None):
                 count = 1 + sum(1 for _ in found)

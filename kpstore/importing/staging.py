@@ -31,18 +31,25 @@ CREATE TABLE entities (
 CREATE TABLE facts (subject TEXT, relation TEXT, object TEXT, object_id TEXT);
 CREATE TABLE pending (subject TEXT, relation TEXT, text TEXT, lacks, hint TEXT);
 CREATE TABLE incomplete (subject TEXT, relation TEXT, PRIMARY KEY (subject, relation)) WITHOUT ROWID;
+CREATE TABLE more (id TEXT, aliases, sentences);
+CREATE INDEX more_by_id ON more (id);
+CREATE TABLE left_out (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE redirects (old TEXT PRIMARY KEY, new TEXT) WITHOUT ROWID;
 CREATE TABLE deleted (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE changed (id TEXT PRIMARY KEY) WITHOUT ROWID;
 """
-# Lists of aliases and of sentences add up, as lines of JSON. Of anything else, the last that is not blank holds.
-_JOINED = "iif(instr({0}, excluded.{0}), {0}, coalesce({0} || char(10) || excluded.{0}, excluded.{0}, {0}))"
-_MERGE_ENTITY = f"""
-INSERT INTO entities VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT DO UPDATE SET
-    label = coalesce(excluded.label, label), fallback = coalesce(fallback, excluded.fallback),
-    aliases = {_JOINED.format("aliases")}, sentences = {_JOINED.format("sentences")},
-    description = coalesce(nullif(excluded.description, ''), description, excluded.description),
-    vectors = coalesce(excluded.vectors, vectors), sources = coalesce(excluded.sources, sources)
+# Of an entity's several rows, the last value that is not blank holds. Their lists wait in `more`, and add up as lines.
+_MERGE_ENTITY = """
+UPDATE entities SET
+    label = coalesce(nullif(?2, ''), label, ?2), fallback = coalesce(fallback, ?3),
+    description = coalesce(nullif(?5, ''), description, ?5),
+    vectors = coalesce(?7, vectors), sources = coalesce(?8, sources)
+WHERE id = ?1
+"""
+_JOIN_LISTS = """
+UPDATE entities SET {0} = coalesce({0} || char(10), '')
+    || (SELECT group_concat({0}, char(10)) FROM more WHERE more.id = entities.id)
+WHERE id IN (SELECT id FROM more WHERE {0} NOT NULL)
 """
 _LISTS = msgspec.json.Decoder(list[str])
 
@@ -100,6 +107,7 @@ class Staging:
             with opened:
                 name = _storable(file.name)
                 self._add_all(name, read_rows(name, opened, options, options.mapping))
+        self.join_lists()
         named = [*options.mapping.columns, *options.mapping.relations]
         if absent := [name for name in named if plain(name) not in self._columns]:
             raise BadFile(f"The mapping names the column {absent[0]!r}, which no table has.")
@@ -123,8 +131,19 @@ class Staging:
 
     def add_entity(self, row: About, groups: Groups | None = None) -> None:
         self.report.rows += 1
-        names = row.id, row.label, row.fallback, _as_json(row.aliases), row.description, _as_json(row.sentences)
-        self.database.execute(_MERGE_ENTITY, (*names, _as_json(groups), _as_json(row.sources)))
+        aliases, sentences, vectors, sources = map(_as_json, (row.aliases, row.sentences, groups, row.sources))
+        fields = row.id, row.label, row.fallback, aliases, row.description, sentences, vectors, sources
+        sql = self.database.execute
+        if not sql("INSERT OR IGNORE INTO entities VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", fields).rowcount:
+            sql(_MERGE_ENTITY, fields)
+            if aliases or sentences:
+                sql("INSERT INTO more VALUES (?, ?, ?)", (row.id, aliases, sentences))
+
+    def join_lists(self) -> None:
+        """Due after `add_entity`. Joining them row by row would take quadratic time."""
+        for column in ("aliases", "sentences"):
+            self.database.execute(_JOIN_LISTS.format(column))
+        self.database.execute("DELETE FROM more")
 
     def mark_incomplete(self, subject: str, relation: str) -> None:
         """The files may hold more values than could be read, so no stored one may go."""
@@ -143,6 +162,8 @@ class Staging:
         elif isinstance(row, Notice):
             self.report.notice(row.message)
             self.rows_missing |= row.rows_missing
+            if row.subject:
+                self.mark_incomplete(_storable(row.subject), ANY_RELATION)
         elif isinstance(row, Redirect):
             self.database.execute("INSERT OR REPLACE INTO redirects VALUES (?, ?)", row)
         elif isinstance(row, Mirrored) and row.properties is None:
@@ -170,7 +191,7 @@ class Staging:
         return bool(self.one("SELECT 1 FROM entities WHERE id = ?", entity))
 
     def label(self, entity: str) -> str | None:
-        label: str | None = self.one("SELECT coalesce(label, fallback) FROM entities WHERE id = ?", entity)
+        label: str | None = self.one("SELECT coalesce(nullif(label, ''), fallback) FROM entities WHERE id = ?", entity)
         return label
 
     def respelled(self, view: View, given: Set[str], stored: Set[str]) -> dict[str, str]:
