@@ -1,16 +1,22 @@
 """Wikidata itself is never called: a loopback server follows its documented behaviour."""
 
 import json
-from contextlib import closing
+import threading
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.fake_wikidata import FakeWikidata, item
 from benchmarks.server import KPSERVE, Process, Server, eventually
 from kpstore.errors import Unavailable
+from kpstore.formats.wikidata_json import FETCHED
 from service.settings import Settings
+from service.wikidata import sync
 from service.wikidata.api import NAMES, WikidataApi
-from tests.helpers import facts, kpserve
+from service.wikidata.fetching import held_of
+from tests.helpers import facts, import_text, kpserve, patch
+from tests.importing import header, ids, stored
 
 BORN = "Where was Tesmira Volk born?"
 TOWNS = {"Q21": "Astwold", "Q22": "Nerrow", "Q23": "Corvay", "Q24": "Ulm"}
@@ -139,3 +145,71 @@ def test_sync_fetches_everything_after_a_gap_that_the_stream_has_forgotten(site,
     with syncing(site, "--store", tmp_path):
         eventually(lambda: site.connections)
     assert kpserve("ask", BORN, "--store", tmp_path).stdout == "Ulm\n"
+
+
+def fetched(entity):
+    return [{FETCHED: True, "entities": {entity["id"]: entity}}]
+
+
+def held(memory, asked):
+    with memory.store.read() as view:
+        return held_of(view, asked)
+
+
+@contextmanager
+def syncing_here(site, memory, position):
+    target = SimpleNamespace(
+        held=lambda asked: held(memory, asked),
+        pages=lambda: [ids(memory)],
+        apply=lambda file: import_text(memory, file.path.read_bytes()),
+    )
+    settings, stop = Settings(wikidata_url=site.api_url, wikidata_stream=site.stream_url), threading.Event()
+    follower = sync.Sync(settings, target, position, stop)
+    follower._api._patience = 0
+    (thread := threading.Thread(target=follower.run)).start()
+    try:
+        eventually(lambda: site.connections, 20)
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def test_only_wikidata_s_entities_are_held(memory):
+    address = "item,itemLabel,size\nhttp://www.wikidata.org/entity/Q7,Ulm,3\n"
+    import_text(memory, "id,name,Price\nQ100,Quote 100,5\n", address, [person("Q21"), item("Q21", "Astwold")])
+    assert held(memory, ids(memory)) == {"Q100": "own", "Q11": "facts", "Q21": "names", "Q7": "facts"}
+    import_text(memory, fetched(item("Q11", "Tesmira Volk")))
+    assert (stored(memory, "Q11"), held(memory, ["Q11"])) == ([], {"Q11": "facts"})
+
+
+def test_refresh_does_not_rename_an_object_that_is_our_own(site, server):
+    server.http.put("/kp/Q30", json={"label": "Quote 30", "facts": facts(price="5")})
+    server.http.post("/kp/Q11/refresh").raise_for_status()
+    assert server.http.get("/kp/Q30").json()["label"] == "Quote 30"
+
+
+def test_a_label_that_wikidata_removes_goes_and_ours_stays(memory):
+    nameless = fetched(item("Q11", "Volk", "de"))
+    import_text(memory, fetched(item("Q11", "vandal")))
+    import_text(memory, nameless)
+    assert header(memory, "Q11").label == "Q11"
+    patch(memory, "Q11", label="Our Volk")
+    import_text(memory, nameless)
+    assert header(memory, "Q11").label == "Our Volk"
+
+
+def test_sync_outlasts_an_outage_at_its_start_and_a_lagging_api(site, memory, tmp_path, monkeypatch):
+    monkeypatch.setattr(sync, "REPLICA_WAITS", (0,))
+    monkeypatch.setattr(sync, "RETRY_SECONDS", 0.3)
+    import_text(memory, [person("Q24")])
+    (position := tmp_path / "position").write_text('{"time": "2020-01-01T00:00:00Z"}')
+    site.faults = ["drop"]
+    with syncing_here(site, memory, position):
+        assert ("P19", "Astwold") in stored(memory, "Q11")
+        site.faults = ["stale"] * 3
+        site.edit(person("Q22"))
+        eventually(lambda: ("P19", "Nerrow") in stored(memory, "Q11"), 20)
+        site.faults = ["stale"]
+        site.delete("Q11")
+        eventually(lambda: not header(memory, "Q11"), 20)

@@ -33,6 +33,11 @@ def wikidata_routes(memory: Memory, settings: Settings) -> APIRouter:
     router = APIRouter(tags=["wikidata"])
     open_api, places = cache(lambda: WikidataApi(settings, PATIENCE_SECONDS)), threading.Semaphore(MAX_AT_ONCE)
 
+    def not_our_own(ids: list[str]) -> list[str]:
+        with memory.store.read() as view:
+            held = held_of(view, ids)
+        return [entity for entity in ids if held.get(entity) != "own"]
+
     @router.post("/kp/{qid}/refresh")
     def refresh(entity: EntityId, response: Response, identifiers: bool = False) -> Refreshed:
         """Fetches the entity from Wikidata, with its objects' labels. Relations of your own stay."""
@@ -43,7 +48,8 @@ def wikidata_routes(memory: Memory, settings: Settings) -> APIRouter:
             if view.was_erased(entity):
                 raise Rejected("The entity was erased; only a PUT brings it back", "qid")
         api, report, options = open_api(), ImportReport(), ImportOptions(identifiers=identifiers)
-        with taking_one(places), fetched_file(api, api.entities([entity], WHOLE), identifiers) as (file, found):
+        fetching = fetched_file(api, api.entities([entity], WHOLE), identifiers, not_our_own)
+        with taking_one(places), fetching as (file, found):
             import_files(memory, [file], report, options, finish_redrafts=False)
         if not (found.get(entity) or was_held):
             raise HTTPException(404, f"Wikidata has no entity {entity}.")
@@ -57,7 +63,7 @@ def wikidata_routes(memory: Memory, settings: Settings) -> APIRouter:
 
     @router.get("/wikidata/held")
     def held(ids: Annotated[list[str], Query(max_length=MAX_HELD_IDS, examples=[["Q183"]])]) -> dict[str, Held]:
-        """For `kpserve sync`: of each entity that the store knows, whether it has facts, names, or only links to it."""
+        """For `kpserve sync`: whether the store has each entity's facts, names or only links, or one of its own."""
         with memory.store.read() as view:
             return held_of(view, ids)
 

@@ -9,14 +9,16 @@ from typing import Literal
 
 from kpstore.formats.rows import Pending, Triple
 from kpstore.formats.wikidata_json import FETCHED, wikidata_rows
+from kpstore.formats.wikidata_terms import ITS_FACTS, WIKIDATA
 from kpstore.importing import ImportFile
 from kpstore.records import PROPERTY, QID
-from kpstore.tables import key
+from kpstore.tables import key, scan
 from kpstore.view import View
 from kpstore.wikidata_labels import COMMON_UNITS, NO_UNIT
 from service.wikidata.api import NAMES, Entity, WikidataApi
 
-Held = Literal["facts", "names", "links"]  # the most that a store has of an entity
+# The most that a store has of Wikidata's entity, or "own" if it uses the id for something else.
+Held = Literal["facts", "names", "links", "own"]
 MAX_HELD_IDS = 200  # in one request
 
 
@@ -24,17 +26,26 @@ def is_wikidata_id(text: str) -> bool:
     return len(text) < 20 and bool(QID.fullmatch(text) or PROPERTY.fullmatch(text))
 
 
+def _has_a_property(view: View, table: object, entity: bytes) -> bool:
+    """Among the relations of its facts, or of those that point at it."""
+    rows = scan(view.txn, table, entity + b"P")
+    return any(rest.partition(b"\0")[0].isdigit() for rest, _ in rows)
+
+
+def _held(view: View, entity_id: str) -> Held | None:
+    entity, tables = key(entity_id), view.tables
+    header, given = view.header(entity), view.claims(entity).get(WIKIDATA)
+    if ITS_FACTS in (given or ()) or _has_a_property(view, tables.facts, entity):
+        return "facts"
+    is_relation = view.has_rows(tables.uses, entity)
+    if not header or header.label == entity_id:
+        return "links" if header or is_relation or view.degree(entity) else None
+    is_referred_to = not header.facts and (is_relation or _has_a_property(view, tables.incoming, entity))
+    return "names" if given is not None or is_referred_to else "own"
+
+
 def held_of(view: View, ids: Iterable[str]) -> dict[str, Held]:
-    held: dict[str, Held] = {}
-    for entity in filter(is_wikidata_id, ids):
-        header = view.header(key(entity))
-        if header and header.facts:
-            held[entity] = "facts"
-        elif header and header.label != entity:
-            held[entity] = "names"
-        elif header or view.degree(key(entity)) or view.has_rows(view.tables.uses, key(entity)):
-            held[entity] = "links"
-    return held
+    return {entity: held for entity in filter(is_wikidata_id, ids) if (held := _held(view, entity))}
 
 
 def _referred_to(reply: Entity, identifiers: bool) -> Iterator[str]:

@@ -18,6 +18,8 @@ from service.wikidata.fetching import MAX_HELD_IDS, is_wikidata_id
 log = logging.getLogger(__name__)
 SILENCE_SECONDS = 60  # Wikimedia's wikis change many times a second, so a silent connection is a dead one
 LONGEST_BACKOFF = 60
+DELETED, RESTORED = -1, -2  # in place of a revision, which these changes lack
+_LOGGED = {"delete": DELETED, "restore": RESTORED}
 _NAMESPACES = (0, 120)  # items and properties
 
 
@@ -42,6 +44,7 @@ class _Change(msgspec.Struct):
     wiki: str = ""
     namespace: int | None = None
     title: str = ""
+    log_action: str | None = None
     revision: dict[str, int | None] = {}
 
 
@@ -56,7 +59,7 @@ def _event(data: str, event_id: str, before: Position) -> Event:
     )
     is_real = change.wiki == "wikidatawiki" and change.meta.domain != "canary" and change.namespace in _NAMESPACES
     return (
-        Event(position, entity, change.revision.get("new") or 0)
+        Event(position, entity, change.revision.get("new") or _LOGGED.get(change.log_action or "", 0))
         if is_real and is_wikidata_id(entity)
         else Event(position)
     )

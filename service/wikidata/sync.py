@@ -17,11 +17,12 @@ from service.errors import CommandError, Unreachable
 from service.settings import Settings
 from service.wikidata.api import DESCRIBED, WHOLE, Entity, WikidataApi
 from service.wikidata.fetching import MAX_HELD_IDS, Held, fetched_file, is_wikidata_id
-from service.wikidata.stream import ChangeStream, Position
+from service.wikidata.stream import DELETED, RESTORED, ChangeStream, Event, Position
 
 log = logging.getLogger(__name__)
 HISTORY = timedelta(days=7)  # of the stream
 REPLICA_WAITS = (0.2, 1, 5)  # an event can be ahead of the server that the API reads from
+LONGEST_LAG = timedelta(minutes=10)  # a revision that has not shown by then was withdrawn
 RETRY_SECONDS = 2
 
 
@@ -36,8 +37,14 @@ class Target(Protocol):
     def apply(self, file: ImportFile) -> ImportReport: ...
 
 
-def _now() -> Position:
-    return Position(datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
+def _now(less: timedelta = timedelta()) -> Position:
+    return Position((datetime.now(UTC) - less).strftime("%Y-%m-%dT%H:%M:%SZ"))
+
+
+def _is_behind(entity: str, got: Entity, revision: int) -> bool:
+    if revision in (DELETED, RESTORED):
+        return ("missing" in got) != (revision == DELETED)
+    return bool(got.get("id") == entity and got.get("lastrevid", revision) < revision)
 
 
 class Sync:
@@ -51,12 +58,21 @@ class Sync:
             start = self._start()
             log.info("Following Wikidata from %s.", start.time)
             for batch in ChangeStream(self._settings, start, self._stop).batches():
-                revisions: dict[str, int] = {}
-                for _, entity, revision in batch:
-                    if entity:
-                        revisions[entity] = max(revision, revisions.get(entity, 0))
-                if self._insist(partial(self._refresh, revisions)):
+                if self._insist(partial(self._follow, batch)):
                     self._save(batch[-1].position)
+
+    def _follow(self, batch: list[Event]) -> None:
+        revisions, recently = dict[str, int](), _now(less=LONGEST_LAG).time
+        for position, entity, revision in batch:
+            if entity:
+                awaited = revision if position.time >= recently else 0
+                revisions[entity] = awaited if awaited < 0 else max(awaited, revisions.get(entity, 0))
+        self._refresh(revisions)
+
+    def _refresh_all(self) -> None:
+        for ids in self._target.pages():
+            if not self._insist(partial(self._refresh, dict.fromkeys(filter(is_wikidata_id, ids), 0))):
+                return
 
     def _start(self) -> Position:
         try:
@@ -69,9 +85,9 @@ class Sync:
         if age > HISTORY:
             log.info("The stream does not reach back to %s, so every entity is fetched again.", start.time)
             start = _now()
-            for ids in self._target.pages():
-                self._refresh(dict.fromkeys(filter(is_wikidata_id, ids), 0))
-        self._save(start)
+            self._insist(self._refresh_all)
+        if not self._stop.is_set():
+            self._save(start)
         return start
 
     def _save(self, position: Position) -> None:
@@ -99,19 +115,22 @@ class Sync:
 
     def _current(self, revisions: Mapping[str, int], parts: str) -> Iterator[tuple[str, Entity]]:
         entities = dict(self._api.entities(revisions, parts))
+
+        def behind() -> list[str]:
+            return [entity for entity, got in entities.items() if _is_behind(entity, got, revisions.get(entity, 0))]
+
         for wait in REPLICA_WAITS:
-            if behind := [
-                e
-                for e, got in entities.items()
-                if got.get("id") == e and got.get("lastrevid", 1 << 63) < revisions.get(e, 0)
-            ]:
+            if late := behind():
                 self._stop.wait(wait)
-                entities.update(self._api.entities(behind, parts))
+                entities.update(self._api.entities(late, parts))
+        # A deletion that does not show by now was undone: `maxlag` allows no longer delay.
+        if late := [entity for entity in behind() if revisions[entity] > 0]:
+            raise Unavailable(f"Wikidata's API does not have the latest revision of {late[0]} yet.")
         yield from entities.items()
 
     def _refresh(self, revisions: Mapping[str, int]) -> None:
         """An entity of which the store has only names gets only names, or the store would grow without end."""
-        if not (held := self._held(list(revisions))):
+        if not (held := {entity: how for entity, how in self._held(list(revisions)).items() if how != "own"}):
             return
         whole = {entity: revisions[entity] for entity in held if held[entity] == "facts"}
         names = {entity: revisions[entity] for entity in held if entity not in whole}
