@@ -53,7 +53,8 @@ def test_a_dry_run_shows_the_columns_and_saves_a_mapping_to_correct(server, tmp_
 def test_pruning_through_a_server_waits_for_a_yes(server, tmp_path):
     server.http.post("/imports?wait=true&source=yard", content="id,name\ny1,Yard One\ny2,Yard Two\n")
     (tmp_path / "yard.csv").write_text("id,name\ny1,Yard One\ny3,Yard Three\n")
-    command = ["import", tmp_path / "yard.csv", "--store", server.store, "--source", "yard", "--prune", "--ids", "y1"]
+    command = ["import", tmp_path / "yard.csv", "--store", server.store, "--source", "yard", "--prune"]
+    command += ["--ids", "y1,y2"]
     held = kpserve(*command)
     assert held.returncode == 1 and "--yes" in held.stderr and server.http.get("/kp/y2").is_success
     assert "1 deleted" in kpserve(*command, "--yes").stdout

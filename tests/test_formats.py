@@ -437,6 +437,7 @@ def test_lines_that_may_be_one_row_or_two_are_all_reported():
 def test_a_date_is_not_read_by_evidence_from_elsewhere():
     assert values(f"name,born,see\nA,1990-01-01T00:00:00Z,{WD}Q42\n") == ["1990-01-01", "Q42"]
     assert values("name,day\nA,01/02/2024\nB,01/25/2024\n", dates="day-first") == ["2024-02-01", 3]
+    assert values("name,day\nA,01.02.2024\nB,25.01.2024\n", dates="month-first") == ["2024-01-02", 3]
     assert values("name,day,other\nA,01/02/2024,25-10-2020\n") == ["2020-10-25", 2]
 
 

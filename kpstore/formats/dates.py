@@ -35,11 +35,12 @@ def _iso(found: re.Match[str], month: str, day: str) -> str | None:
     return f"{day_text}T{found['time']}{zone}"
 
 
-def readings(text: str) -> dict[DateOrder | None, str]:
+def readings(text: str, given: DateOrder | None = None) -> dict[DateOrder | None, str]:
     """Each date that the text can be, under the order of day and month that it takes. None where that is plain."""
     if found := _YEAR_LAST.fullmatch(text):
         day_first, month_first = _iso(found, found["b"], found["a"]), _iso(found, found["a"], found["b"])
-        if day_first and (day_first == month_first or found["mark"] == "."):  # no country puts 1.2.2024 in January
+        is_plain = found["mark"] == "." and given != "month-first"  # no country puts 1.2.2024 in January
+        if day_first and (day_first == month_first or is_plain):
             return {None: day_first}
         both: dict[DateOrder | None, str | None] = {"day-first": day_first, "month-first": month_first}
         return {order: spelled for order, spelled in both.items() if spelled}

@@ -159,7 +159,7 @@ class _Entities(_Table):
             yield self.bad(row, clash)
         else:
             is_wikidatas = "id" in self.at and entity != cells[self.at["id"]]  # given by its address
-            yield names._replace(sources={WIKIDATA: [ITS_FACTS]}) if is_wikidatas else names
+            yield names._replace(sources={WIKIDATA: [ITS_FACTS] * bool(self.facts)}) if is_wikidatas else names
             for at, relation, role in self.facts:
                 yield from self._facts(entity, relation, role, row, at)
 

@@ -58,7 +58,7 @@ class Values:
     def _date(self, subject: str, relation: str, text: str, line: int) -> Row:
         if stamp := from_stamp(text, self.is_from_wikidata):
             return triple(subject, relation, stamp, None, self._file, line)
-        dates = readings(text)
+        dates = readings(text, self._dates)
         if len(dates) == 2 and not self._dates:
             return pending(subject, relation, text, Lacks.DATE_ORDER, str(line), self._file, line)
         if len(dates) == 1 and (order := next(iter(dates))):
