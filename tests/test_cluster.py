@@ -32,7 +32,7 @@ def after(response):
 
 def test_any_server_takes_writes_and_all_hold_the_same_bytes(tmp_path, nats):
     with member(tmp_path / "a", nats, "--demo") as a, member(tmp_path / "b", nats) as b:
-        eventually(lambda: b.http.get("/info").json()["store"]["facts"] == 479)
+        eventually(lambda: b.http.get("/info").json()["store"]["facts"] == 501)
         created = b.http.put("/kp/isle", json={"label": "Tarn Isle", "sentences": ["It was founded in 1412."]})
         etag = a.http.get("/kp/isle", headers=after(created)).headers["etag"]
         assert (created.status_code, created.headers["etag"]) == (201, etag)

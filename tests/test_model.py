@@ -153,5 +153,5 @@ def test_salient_spans():
     assert {"3 May 1987", "Bank of Tarn", "$1,200", "40 kg", "New York"} <= spans
 
 
-def test_the_shipped_pack_is_small():
-    assert sum(file.stat().st_size for file in (SHIPPED / "drafted-small").iterdir()) < 15_000_000
+def test_the_shipped_packs_are_small():
+    assert sum(file.stat().st_size for file in SHIPPED.glob("*/*")) < 35_000_000
