@@ -143,6 +143,7 @@ def test_a_batch_changes_no_answer(company):
         "Who was born earlier, Marie Curie or Albert Einstein?",
         "Is Paris the capital of Germany?",
         "Was Marie Curie born in Berlin?",
+        "Where was Marie Curie not born?",
         "Which countries do not border Germany?",
     ],
 )
@@ -183,8 +184,8 @@ def test_a_choice_may_be_an_alias_or_far_down_a_list(demo, memory, monkeypatch):
 
 
 def test_numbers_match_choices_exactly(memory):
-    put(memory, "lake", "Lake Orm", facts(temperature="-1.5", area="1,200"))
-    assert ask(memory, "What is the temperature of Lake Orm?", choices=["1.5", "15", "1 5"]).answer is None
+    put(memory, "lake", "Lake Orm", facts(temperature="-1.5 C", area="1,200"))
+    assert ask(memory, "What is the temperature of Lake Orm?", choices=["1.5 C", "15 C", "-1-5 C"]).answer is None
     assert ask(memory, "What is the area of Lake Orm?", choices=["1.200", "1200"]).answer == "1200"
 
 

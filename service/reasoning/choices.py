@@ -11,15 +11,14 @@ from kpstore.view import View
 # That a wrong relation holds one of the choices is this much less likely than that the right one does.
 BY_CHANCE = 0.15
 _ISO_DATE = re.compile(r"(\d{4})-\d\d(-\d\d)?")
-_NUMBER = re.compile(r"[-+<>~$€£]?\d[\d,.]*%?")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_NUMBER = re.compile(r"(?:(?<!\w)[-<>])?\d+(?:\.\d+)?")
 
 
-def _plain(text: str) -> str:
-    """A number keeps its sign and its point, and anything else is folded as a name is."""
-    text = text.strip()
-    if _NUMBER.fullmatch(text):
-        return re.sub(r",(?=\d{3}\b)", "", text)
-    return fold_name(anyascii(text)).removeprefix("the ") or text
+def _plain(text: str) -> tuple[str, ...]:
+    """Folded as a name is, but its numbers keep their signs and points."""
+    text = _THOUSANDS.sub("", anyascii(text).strip())
+    return fold_name(text).removeprefix("the ") or text, *_NUMBER.findall(text)
 
 
 def borne_out(confidence: float) -> float:
@@ -51,5 +50,5 @@ class Choices:
         if value in self._texts:
             return value
         date = _ISO_DATE.fullmatch(value)
-        by_year = self._by_text.get(date[1]) if date else None
+        by_year = self._by_text.get(_plain(date[1])) if date else None
         return self._by_text.get(_plain(value)) or self.by_entity.get(entity or "") or by_year

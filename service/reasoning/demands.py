@@ -33,12 +33,16 @@ _PATTERNS = [
     rf"^\s*{_HELPING_VERB} (?!you\b|there\b|we have\b|any(?:one|body)\b)(?!.*\b(?:or|what|which\W*$)\b)",
     r"\bhow many\b|\bhow old .* when\b|^count\b|\bnumber of \w+s\b",
     rf"\b{_RANK}\b",
-    r"\b(?:not|never|except|excluding|besides|(?:other|rather) than|(?:apart|aside) from|both)\b|n['’]t\b"
+    r"\bboth\b"
     rf"|\band (?:also|{_HELPING_VERB}|\w+ed|won|wrote|stars|in|of|who|that)\b",
+    r"\b(?:not|never|cannot|except|excluding|besides|(?:other|rather) than|(?:apart|aside) from)\b|n['’]t\b",
 ]
-_COMPARISON, _YES_OR_NO, _COUNT, _RANKING, _NARROWING = (re.compile(text, re.IGNORECASE) for text in _PATTERNS)
+_COMPARISON, _YES_OR_NO, _COUNT, _RANKING, _NARROWING, _NEGATION = (
+    re.compile(text, re.IGNORECASE) for text in _PATTERNS
+)
 _ANY = re.compile("|".join(_PATTERNS), re.IGNORECASE)
 _RANKED_THING = re.compile(rf"(?:\bthe|['’]s) {_RANK}\b", re.IGNORECASE)
+_CONDITION = re.compile(r"(?:\bif|\bunless|(?<=\w) when) [^,]*", re.IGNORECASE)  # its "not" is no part of what is asked
 _TRUTH = re.compile(r"(?:y|n|yes|no|not|true|false|0|1|on|off)\b", re.IGNORECASE)
 _SMALL_NUMBER = r"\b(?:no|none|one|two|three|four|five|six|seven|eight|nine|ten|twelve|unlimited)\b"
 _AMOUNT = re.compile(rf"(?<![\w-])\d(?!\d*(?:st|nd|rd|th)\b|\d{{3}}-\d\d)|{_SMALL_NUMBER}", re.IGNORECASE)
@@ -86,5 +90,8 @@ class Demand(NamedTuple):
             return False
         is_ranked = _RANKING.search(text) and not (found.unnamed or any(map(_RANKING.search, found.relations)))
         if is_ranked and (found.several or (_RANKED_THING.search(text) and not is_measure)):
+            return False
+        is_negated = _NEGATION.search(_CONDITION.sub("", text)) and not any(map(_NEGATION.search, found.relations))
+        if is_negated and not _YES_OR_NO.search(text):
             return False
         return not (found.several and _NARROWING.search(text))
