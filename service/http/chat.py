@@ -137,7 +137,7 @@ def chat_routes(memory: Memory, questions: Batcher[AnswerRequest, Answer]) -> AP
         *earlier, last = _turns(request.messages)
         model = request.model if request.model in MODELS else DEFAULT_MODEL
         reply = await Conversation(memory, questions.submit, MODELS[model]).reply(earlier, last.question)
-        whole = _WORD.findall(reply.text)
+        whole = _WORD.findall(reply.text.rstrip())
         kept = whole[: request.max_completion_tokens or request.max_tokens]
         read = sum(len(message.text.split()) for message in request.messages)
         completion = Completion(

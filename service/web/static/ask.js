@@ -1,7 +1,7 @@
 // Asks a question, and shows how it was answered beside the answer with no KP.
 
 import { entityPath, get, post } from "./api.js";
-import { byId, chip, el, errorNote, fill, latestInto } from "./dom.js";
+import { byId, chip, el, errorNote, fill, latestInto, pause } from "./dom.js";
 import { evidence, measures, mentioned } from "./parts.js";
 import { address, go, on, tell } from "./state.js";
 
@@ -75,6 +75,7 @@ function linkedQuestion(question, reply, mentions) {
 const answer = latestInto(byId("result"), async (isLatest, request, afterEdit) => {
   const { question, entities } = request;
   // One request after another, so that no time includes another's work.
+  if (afterEdit) await pause(100); // the other views are reloading
   const reply = await post("answer", request);
   const mentions = (await post("link", { text: question })).entities;
   const choices = await namesakes(reply, mentions, entities);
