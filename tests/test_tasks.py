@@ -44,7 +44,14 @@ def fill(memory):
     put(memory, "api", "checkout-api", [link("depends on", "db"), *facts(owner="Payments Team")])
     put(memory, "p1", "Ilva Drenn", facts(occupation="baker", birthplace="Corvay"))
     put(memory, "p2", "Ilva Drenn", facts(occupation="pilot", birthplace="Nerrow"))
-    put(memory, "oldport", "Oldport", sentences=["It was founded in 1412 by Edric Vane."])
+    put(
+        memory,
+        "oldport",
+        "Oldport",
+        sentences=["It was founded in 1412 by Edric Vane.", "Oldport is not governed from Dublin."],
+    )
+    put(memory, "ann", "Anna Novak", facts(gender="female", birthplace="Lodz"))
+    put(memory, "bob", "Robert Miller", facts(gender="male", birthplace="Leeds"))
     return Tasks(memory)
 
 
@@ -108,6 +115,10 @@ def test_verdicts(private, claim, expected):
     [
         "Tesmira Volk's mother was born in Astwold.",
         "Harrowfen Press founded Tesmira Volk.",
+        "I dreamt that Tesmira Volk was born in Astwold.",
+        "Tesmira Volk was born far from Astwold.",
+        "Oldport is governed from Dublin.",
+        "Oldport is not governed from Dublin.",
         "Tesmira Volk was born in Lisbon or Astwold.",
         "The pilot Ilva Drenn was born in Norway.",  # Nerrow may lie there
     ],
@@ -154,6 +165,9 @@ def test_dates_agree_when_they_are_the_same_day(one, other):
         ("Harrowfen Press was founded", " in 1988."),
         ("Tesmira Volk founded Harrowfen Press. She was born in", " Astwold."),
         ("checkout-api depends on billing-db. Its port is", " 5432."),
+        ("Anna Novak is married to Robert Miller. He was born in", " Leeds."),
+        ("Anna Novak is a chemist. Robert Miller is a baker. He likes cake. He was born in", " Leeds."),
+        ("Tesmira Volk is a printer. John Doe is a pilot. He was born in", ""),
         ("Tesmira Volk died in", ""),
         ("Tesmira Volk was not born in", ""),
         ("Ilva Drenn was born in", ""),

@@ -31,7 +31,7 @@ def run_all(memory: Memory, requests: Sequence[TaskRequest]) -> list[Any]:
 
 
 def unseen_phrasings() -> dict[str, list[str]]:
-    """Model-written. Nothing was trained or tuned on them."""
+    """Model-written after the pack was final, by the model that wrote its training patterns."""
     lines = (Path(__file__).parent / "phrasings.txt").read_text(encoding="utf-8").splitlines()
     return {pid: patterns.split(" | ") for pid, _, patterns in (line.partition(" :: ") for line in lines)}
 

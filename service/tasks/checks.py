@@ -14,7 +14,7 @@ from models.tasks.heads import Match
 from models.text import relation_words
 from service.tasks.cardinality import takes_one_value
 from service.tasks.schemas import Reason
-from service.tasks.statement import Argument, Statement, overlap, relation_of
+from service.tasks.statement import HEDGE, NEGATION, Argument, Statement, overlap, relation_of
 from service.tasks.values import BOUNDS, Agreement, compare, unit_of
 
 VALUES_COMPARED = 200  # one by one; a link, or the exact text, is found in a list of any length
@@ -104,6 +104,8 @@ class Claimed:
         if group.side is Side.OWN and not self.bound and (found := self._looked_up(header, group)):
             return Outcome("supported", [found], self.covers)
         facts = list(islice(self.view.evidence(header, group), VALUES_COMPARED))
+        if group.side is not Side.OWN:  # a span of "is not hosted in Dublin" does not show the "not"
+            facts = [fact for fact in facts if not any(p.search(fact.sentence or "") for p in (NEGATION, HEDGE))]
         for fact in facts:
             if span := self._spelled(fact.answer) or (self.covers if self._is(fact) is Agreement.SAME else None):
                 return Outcome("supported", [fact], (min(span[0], self.covers[0]), max(span[1], self.covers[1])))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from kpstore import view as stored
@@ -22,6 +22,7 @@ from service.tasks.blanks import fill
 from service.tasks.labels import is_type_relation
 from service.tasks.schemas import CompleteRequest, Completion, Generated, Reason
 from service.tasks.statement import MAX_RELATIONS, Argument, Statement, Task, overlap, shown
+from service.web import traits
 
 MAX_PASSES = 5  # of the encoder, in search of the words before one value
 LIKELY_STEP = 0.08
@@ -31,6 +32,7 @@ CONTEXT = 300  # the characters before the open sentence whose entities join the
 # A full stop after an initial or a short title ends no sentence.
 _SENTENCE_END = re.compile(r"(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)\.|[!?])[\"”')]*(?:\s+|$)|\n\s*")
 _PRONOUN = re.compile(r"(?:\S+\s+){0,3}?\b(?P<word>he|she|it|they|(?P<owner>his|her|its|their))\b", re.IGNORECASE)
+_GENDERS = dict.fromkeys(["he", "his"], ("male", "man", "m")) | dict.fromkeys(["she", "her"], ("female", "woman", "f"))
 
 
 class _Path(NamedTuple):
@@ -57,6 +59,7 @@ class Writing:
         self.store, self.parser = memory.store, parser
         self.reply = Completion(text=text)
         self.graph: list[Header] = []  # the one that the text is about comes first
+        self.has_stranger = False  # whether the last subject is one that the store lacks
 
     def join(self, headers: Iterable[Header | None]) -> None:
         self.graph = list({header.id: header for header in [*filter(None, headers), *self.graph]}.values())
@@ -118,7 +121,23 @@ class Writing:
     def read(self, text: str) -> Task[None]:
         parsed = yield Text(text)
         with self.store.read() as view:
-            self.join(argument.header for argument in Statement(view, self.parser, parsed).arguments)
+            arguments = Statement(view, self.parser, parsed).arguments
+        for start, end in pairwise([0, *(found.end() for found in _SENTENCE_END.finditer(text))]):
+            if named := [argument.header for argument in arguments if start <= argument.span[0] < end]:
+                # A sentence that begins with a pronoun keeps the subject of the one before.
+                keeps = _PRONOUN.fullmatch(text[start:end].split()[0])
+                self.join([*self.graph[:1], *named] if keeps else named)
+                self.has_stranger = self.has_stranger if keeps else named[0] is None
+
+    def _antecedents(self, pronoun: str) -> list[Header]:
+        """The last subject, unless its gender is another. "It" may be any recent entity that has the fact."""
+        if self.has_stranger or pronoun not in _GENDERS:
+            return [] if self.has_stranger else self.graph[: ANTECEDENTS if pronoun in ("it", "its") else 1]
+        with self.store.read() as view:
+            relations = traits.relations_in_use(view, traits.GENDER)
+            stated = [traits.values_of(view, key(header.id), relations) for header in self.graph[:ANTECEDENTS]]
+        fitting = [h for h, own in zip(self.graph, stated, strict=False) if own and own[0].lower() in _GENDERS[pronoun]]
+        return fitting[:1] if stated[0] else self.graph[:1]
 
     def _after_name(self, statement: Statement, name: Argument) -> Reason | None:
         """The text stops at a name or a value: it is a bare subject, or a sentence that lacks its full stop."""
@@ -193,12 +212,11 @@ class Writing:
         return reasons[0] if reasons else "no_fact"
 
     def finish(self, opening: str) -> Task[Reason | None]:
-        """A leading pronoun is the last subject. "It" may also be another entity of the graph, if that has the fact."""
         if not self.graph or not (pronoun := _PRONOUN.match(opening)):
             return (yield from self._finish(opening, None))
         start, end = pronoun.span("word")
-        reason: Reason | None = None
-        for header in self.graph[: ANTECEDENTS if pronoun["word"].lower() in ("it", "its") else 1]:
+        reason: Reason | None = "no_entity"
+        for header in self._antecedents(pronoun["word"].lower()):
             span = (start, start + len(header.label))
             subject = Argument(span, [(Candidate(header, *span, Features(), CERTAIN), 1.0)])
             named = opening[:start] + header.label + ("'s" if pronoun["owner"] else "") + opening[end:]

@@ -34,6 +34,15 @@ RIVAL_WEIGHT = 0.25  # "is in" means several relations at once, so they count li
 NEGATION = re.compile(
     r"\b(?:not|never|no longer|cannot|neither|nor|false|untrue|wrong|incorrect)\b|n['’]t\b", re.IGNORECASE
 )
+HEDGE = re.compile(
+    r"\b(?:may|might|could|would|should|will|perhaps|maybe|probably|possibly|allegedly|supposedly|if|unless|or|only"
+    r"|solely|exclusively|former(?:ly)?|used to|almost|nearly|want\w*|wish\w*|hop(?:e|es|ed|ing)|plan(?:s|ned)? to"
+    r"|tried|refus\w+|fail\w+|den(?:y|ie[sd])|claim\w*|pretend\w*|stopped|ceased|without|except|unlike|near|outside"
+    r"|incapable|unable|declin\w+|avoid\w*|lack\w*|absent|barred|always|entirely|strictly|sole|yet to"
+    r"|far|myth|a lie|rumou?r\w*"
+    r"|than|until|longer|anymore|doubt\w*|no|nobody|none)\b|\b(?:about|around|before|after|since|by)(?= [$€£¥]?\d)",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"\w+")
 
 

@@ -13,21 +13,16 @@ from service.answering import CLEAR_WINNER
 from service.memory import Memory
 from service.tasks.checks import Claimed, Outcome
 from service.tasks.schemas import Reason, Verification, VerifyRequest
-from service.tasks.statement import NEGATION, Argument, Statement, Task, overlap, shown
+from service.tasks.statement import HEDGE, NEGATION, Argument, Statement, Task, overlap, shown
 
 MAX_ARGUMENTS = 8
 OWN_WORDS = (Side.OWN, Side.DESCRIPTION, Side.SENTENCE)  # a link is checked from the side that holds it
 PLAUSIBLE = 0.03  # a relation this sure is compared; if it holds the value, no other refutes the claim
 SUPPORTS, REFUTES = 0.4, 0.7  # the least confidence of each
 IF_UNSUPPORTED = 0.1  # how much likelier a claim is to be about a namesake of whom it is true
-_HEDGE = re.compile(
-    r"\b(?:may|might|could|would|should|will|perhaps|maybe|probably|possibly|allegedly|supposedly|if|unless|or|only"
-    r"|solely|exclusively|former(?:ly)?|used to|almost|nearly|want\w*|wish\w*|hop(?:e|es|ed|ing)|plan(?:s|ned)? to"
-    r"|tried|refus\w+|fail\w+|den(?:y|ie[sd])|claim\w*|pretend\w*|stopped|ceased|without|except|unlike|near|outside"
-    r"|incapable|unable|declin\w+|avoid\w*|lack\w*|absent|barred|always|entirely|strictly|sole|yet to"
-    r"|than|until|longer|anymore|doubt\w*|no|nobody|none)\b|\b(?:about|around|before|after|since|by)(?= [$€£¥]?\d)",
-    re.IGNORECASE,
-)
+# "I dreamt that ...", unlike "The language that ..."
+_REPORTED = re.compile(r"(?!\s*(?:the|an?|one)\b).*?\bthat\b", re.IGNORECASE)
+_AFFIRMING = frozenset(["true", "fact", "correct", "case", "known"])
 _BY_STRENGTH = ["supported", "refuted", "ambiguous", "not_comparable", "many_values", "no_fact"]
 
 
@@ -94,7 +89,9 @@ def _left_over(statement: Statement, findings: list[Finding]) -> tuple[int, bool
     denials = [word for word in statement.found(NEGATION, covered) if word not in labels]
     unread = (max((end for _, end in statement.parsed.offsets), default=0), len(statement.text))
     spans = [*(argument.span for argument in statement.arguments), *statement.parsed.runs(Tag.EXTRA), unread]
-    rest = [word for span in spans for word in statement.content(span, covered)] + statement.found(_HEDGE, covered)
+    rest = [word for span in spans for word in statement.content(span, covered)] + statement.found(HEDGE, covered)
+    if that := _REPORTED.match(statement.text, 0, statement.arguments[0].span[0]):
+        rest += [word for word in statement.content(that.span(), []) if word not in _AFFIRMING]
     return len(denials), not stated.union(denials).issuperset(rest)
 
 
