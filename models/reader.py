@@ -13,6 +13,7 @@ from models.text import END, MAX_TOKENS, PAD, Passage
 
 STOCK_ANSWER_TOKENS = 24
 FACTS_AT_ONCE = 512
+SPELLING_STEP = 5  # a pass of the decoder costs as much as 40 tokens do, so values of like length share one
 
 
 class Heard(NamedTuple):
@@ -65,11 +66,14 @@ class Reader:
         """Decodes each draft's value over the whole vocabulary."""
         values = [slots.values_of(draft) for draft in drafts]
         decoded: dict[int, Decoded] = {}
-        for items, count in batches([len(value) for value in values], self.engine.batch_tokens // 4, step=1):
-            memory = np.zeros((len(items), count + 1, slots.VALUE.width), np.float32)
-            memory[:, :count] = [values[item] for item in items]
-            segments = np.ones(memory.shape[:2], np.int64)
-            decoded.update(self.decode(Stage.SPELL, items, [memory, segments], guessed=count, limit=count + 1))
+        for items, length in batches(
+            [len(value) + 1 for value in values], self.engine.batch_tokens // 6, SPELLING_STEP
+        ):
+            memory = np.zeros((len(items), length, slots.VALUE.width), np.float32)
+            segments = np.zeros(memory.shape[:2], np.int64)
+            for row, value in enumerate(values[item] for item in items):
+                memory[row, : len(value)], segments[row, : len(value) + 1] = value, 1
+            decoded.update(self.decode(Stage.SPELL, items, [memory, segments], guessed=length - 1, limit=length))
         return [decoded[item] for item in range(len(drafts))]
 
     def recall(self, texts: Sequence[str]) -> list[Decoded]:

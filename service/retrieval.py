@@ -11,7 +11,7 @@ from models.reasoning.local_graph import PLAIN_NAME
 from service.answering import Choice, Subject, choose
 from service.kinds import Kind
 from service.kp_space import KpSpace
-from service.linking.described import references, relative_clause, worth_searching
+from service.linking.described import narrows_its_clause, references, relative_clause, worth_searching
 from service.linking.linker import NEGLIGIBLE, SURE_LINK, Candidate, find_candidates, named_best
 from service.linking.tagged import TaggedText
 from service.reasoning.anchors import around, around_name, likeliest_name, plainer
@@ -82,7 +82,10 @@ class Retriever:
         choice = self._choose(view, tagged, heard, subjects, request.knowledge, least)
         if request.retrieval == "auto" and not request.entities and _linking_failed(tagged, choice):
             named = choice.ranked[0][0].header if choice.ranked else None
-            return self._by_description(view, tagged, named, request.knowledge, least) or choice
+            if described := self._by_description(view, tagged, named, request.knowledge, least):
+                return described
+        if choice.steps and len(choice.steps[0].group.items) > 1 and narrows_its_clause(tagged):
+            return choice._replace(pointed=None, steps=(), reason="ambiguous")  # a chain cannot tell which one is meant
         return choice
 
     def _link_first_hop(self, view: View, tagged: TaggedText, found: list[Candidate]) -> list[Candidate]:

@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 
 for name in [name for name in os.environ if name.startswith("KPSERVE_") and name != "KPSERVE_CACHE"]:
     del os.environ[name]
+# No test may reach the real Wikidata, even by mistake.
+os.environ["KPSERVE_WIKIDATA_URL"] = os.environ["KPSERVE_WIKIDATA_STREAM"] = "file:///no-wikidata-in-tests"
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks import faults, load
+from benchmarks.fake_wikidata import FakeWikidata
 from benchmarks.server import Server, eventually
 from kpstore.changes import Delete
 from kpstore.errors import WriteFailed
@@ -127,7 +128,7 @@ def test_erase_never_goes_to_an_earlier_servers_address(tmp_path):
 
 
 def test_schemathesis_finds_no_server_error(tmp_path):
-    with Server(tmp_path / "store", "--demo") as server:
+    with FakeWikidata() as site, Server(tmp_path / "store", "--demo", "--wikidata-url", site.api_url) as server:
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--seed", "0"]
         options = ["--checks", "not_a_server_error", "--max-examples", "15", "--phases", "examples,coverage,fuzzing"]
         result = subprocess.run([*command, *options], capture_output=True, text=True, cwd=tmp_path)

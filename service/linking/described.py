@@ -41,6 +41,12 @@ def relative_clause(tagged: TaggedText) -> int | None:
     return None
 
 
+def narrows_its_clause(tagged: TaggedText) -> bool:
+    """As "Polish" does in "the Polish chemist who ..."."""
+    clause = relative_clause(tagged)
+    return any(last == clause and last - first > 2 for first, last in _noun_phrases(tagged))
+
+
 def worth_searching(tagged: TaggedText) -> bool:
     return any(last - first > 1 for first, last in tagged.runs) or bool(_noun_phrases(tagged))
 
