@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice, pairwise
@@ -31,7 +32,7 @@ _LIST_MARKS = re.compile(r"[|;\n]")
 _COMMA = re.compile(r"(?<!\d),|,(?!\d{3}\b)")  # not the one in 1,200
 
 
-class _Table:
+class _Table(ABC):
     def __init__(self, reading: TableReading, values: Values, mapping: ColumnMapping) -> None:
         self.file, self.columns, self.values, self.mapping = reading.file, reading.columns, values, mapping
         self.at: dict[Role, int] = {column.role: at for at, column in enumerate(self.columns)}
@@ -62,8 +63,8 @@ class _Table:
                 return f"{column.name}: {CELL_ERRORS[cell]}"
         return None
 
-    def rows(self, row: Cells, following: Cells | None) -> Iterator[Row]:
-        raise NotImplementedError
+    @abstractmethod
+    def rows(self, row: Cells, following: Cells | None) -> Iterator[Row]: ...
 
 
 def _is_amount(cell: str) -> bool:

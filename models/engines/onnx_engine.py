@@ -17,7 +17,14 @@ from models.pack import Pack, file_hash, fingerprint
 log = logging.getLogger(__name__)
 EMBEDDINGS = "embeddings"
 _PACKAGE = Path(__file__).parent.parent
-_SOURCES = ["t5.py", "network.py", "trained/network.py", "engines/stages.py", "engines/export.py"]
+_SOURCES = [
+    "t5.py",
+    "network.py",
+    "trained/network.py",
+    "engines/stages.py",
+    "engines/signatures.py",
+    "engines/export.py",
+]
 
 _UNEMBEDDED = (Stage.POINT, Stage.REFINE)
 _SMALL = (*_UNEMBEDDED, Stage.WEIGH)  # waking a second thread costs them more than it saves

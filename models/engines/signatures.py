@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from models.engines import Stage
 from models.slots import CUE, KEY, VALUE
+from models.t5 import MASKED
 from models.text import CUE_TOKENS
 
 Shape = tuple[str | int, ...]
-MASKED = -1e9
 
 
 class Input(NamedTuple):
